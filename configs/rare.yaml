@@ -1,0 +1,18 @@
+description: Twenty species, most of them found at few sites.
+design:
+  n_sites: 100
+  n_species: 20
+  family: probit
+  community: random
+  gamma:                 # community mean and trait effects, per term
+    intercept:   {mean: -1.8, log_body_mass: 0.4}
+    temperature: {mean: 0.6, log_body_mass: -0.5}
+    forest:      {mean: 0.3, log_body_mass: 0.0}
+  species_sd: 0.5
+  loading_sd: [0.8, 0.6]
+model:
+  formula: ~ temperature + forest
+  trait_formula: ~ log_body_mass
+  factors: 5
+nsim: 100
+seed: 1

@@ -1,0 +1,3 @@
+from jsdmcheck.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""The command line: options in, one call of a public function, and its result out."""
+
+import sys
+import traceback
+from typing import Any
+
+import click
+
+from jsdmcheck import __version__
+from jsdmcheck.cli import fits, studies
+from jsdmcheck.errors import InputError
+from jsdmcheck.progress import printable
+
+BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 3, 130
+
+
+class _Commands(click.Group):
+    """Gives each way of failing its own exit status, so that 1 always means a verdict."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except (InputError, OSError) as error:
+            click.echo(printable(f"Error: {error}"), err=True)
+            sys.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. The same command keeps any finished replicates.", err=True)
+            sys.exit(INTERRUPTED)
+        except Exception:
+            click.echo(printable(traceback.format_exc()), err=True)
+            sys.exit(INTERNAL_ERROR)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*studies.COMMANDS, *fits.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="jsdmcheck")
+def main() -> None:
+    """Can a joint species distribution model be trusted at your study design?
+
+    \b
+    Exit status: 0 DONE or success; 1 OPEN, or a fit that did not converge;
+    2 bad input; 3 internal error; 130 interrupted.
+    """

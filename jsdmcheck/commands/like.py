@@ -1,0 +1,54 @@
+"""What a study that copies a fit does besides: say how long it will take, and mark the report."""
+
+from collections.abc import Sequence
+
+from jsdmcheck.commands.study import Origin, Plan
+from jsdmcheck.config.schema import Gate, Sampler
+from jsdmcheck.engines.interface import REPLICATE_RULE
+from jsdmcheck.progress import note
+
+# R-hat - 1 falls in proportion to run length, so 1.05 comes five times sooner than 1.01.
+SOONER = 5
+# Doubling a run overshoots, and each round has to be summarised.
+OVERHEAD = 1.6
+START_SECONDS = 3
+
+
+def announce_time(origin: Origin, plans: Sequence[Plan], jobs: int) -> None:
+    """Scale the speed that the fit itself showed to the size and number of replicates."""
+    saved = origin.saved
+    if saved is None:
+        return
+    if not saved.record["converged"]:
+        note("This fit did not converge, so the truth that is copied from it is uncertain.")
+    if not (sweep_seconds := saved.seconds_per_sweep()):
+        return
+    sweeps = max(REPLICATE_RULE.warmup + REPLICATE_RULE.draws, saved.record["sweeps"] / SOONER)
+    cells = sum(p.study.nsim * p.study.sampler.chains * p.community.y.size for p in plans)
+    work = OVERHEAD * sweep_seconds * sweeps * cells / saved.dataset.community.y.size
+    seconds = START_SECONDS + work / jobs
+    amount = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+    again = ", and as long again for each confirmation pass" if len(plans) == 1 else ""
+    note(f"Expect about {amount} with --jobs {jobs}{again}.")
+
+
+def mark_report(origin: Origin, plan: Plan, verdict: dict, command: str) -> None:
+    """Only a study of the fit's own design and model, under the standard gate, speaks for it."""
+    saved, study, scenario = origin.saved, plan.study, plan.experiment.scenario
+    if saved is None:
+        return
+    same = (
+        (scenario.sites.size, scenario.species.size) == saved.dataset.community.y.shape
+        and scenario.fixed is None
+        and study.model == saved.config.model
+        and plan.experiment.engine == study.model.engine
+        and (study.gate, study.sampler) == (Gate(), Sampler())
+        and study.rows_per_class >= type(study).model_fields["rows_per_class"].default
+    )
+    if not same:
+        note("The design, model or gate differs from the fit's, so its report is not marked.")
+        return
+    from jsdmcheck.commands.redraw import rewrite_report
+
+    rewrite_report(saved, verdict | {"command": command})
+    note(f"Marked the claims in {saved.folder / 'report.html'}.")

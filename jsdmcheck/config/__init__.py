@@ -1,0 +1,1 @@
+"""What users write in YAML, and how it is read."""

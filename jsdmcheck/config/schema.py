@@ -1,0 +1,267 @@
+"""Every setting, with its default, its limits and the description that editors show."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from jsdmcheck.errors import suggest
+
+MAX_SITES = 1_000_000
+MAX_SPECIES = 5_000
+MAX_FACTORS = 30
+
+Positive = Annotated[float, Field(gt=0, le=1e6)]
+Spread = Annotated[float, Field(ge=0, le=100)]
+Effect = Annotated[float, Field(ge=-100, le=100)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Sites = Annotated[int, Field(ge=3, le=MAX_SITES)]
+Species = Annotated[int, Field(ge=1, le=MAX_SPECIES)]
+Seed = Annotated[int, Field(ge=0)]
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+FamilyName = Literal["probit"]
+# From Python, a data frame may stand wherever a path does.
+Table = Annotated[Any, Field(json_schema_extra={"type": "string"})]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Priors(Section):
+    gamma_sd: Positive = 1.0
+    """SD of the normal prior on each community mean and trait effect."""
+    v_scale: Positive = 1.0
+    """V is inverse Wishart, with this times the identity as its scale."""
+    v_extra_df: Annotated[float, Field(ge=0, le=1e6)] = 1.0
+    """V's degrees of freedom are the number of terms plus this."""
+    nu: Positive = 3.0
+    """Degrees of freedom of each loading's Student t prior."""
+    a1: Positive = 2.0
+    """Shape of the first factor's gamma prior on precision."""
+    b1: Positive = 1.0
+    """Rate of the first factor's gamma prior on precision."""
+    a2: Positive = 3.0
+    """Shape of the gamma multiplier that shrinks each later factor."""
+    b2: Positive = 1.0
+    """Rate of the gamma multiplier that shrinks each later factor."""
+
+    def delta(self, factors: int) -> tuple[list[float], list[float]]:
+        """The shape and the rate of each factor's multiplier."""
+        shapes, rates = [self.a1] + [self.a2] * factors, [self.b1] + [self.b2] * factors
+        return shapes[:factors], rates[:factors]
+
+
+def _named_priors(value: object) -> object:
+    presets = {"default": {}, "hmsc": {"a1": 50.0, "a2": 50.0}}
+    if isinstance(value, str) and value not in presets:
+        raise ValueError("use 'default', 'hmsc', or a mapping of single priors")
+    return presets[value] if isinstance(value, str) else value
+
+
+class Model(Section):
+    """What is fitted."""
+
+    family: FamilyName = "probit"
+    """The kind of response. Under probit, counts become presences."""
+    formula: str | None = None
+    """Covariates, as in R: ~ temperature + I(temperature^2) + habitat."""
+    trait_formula: str | None = None
+    """Traits that may explain the species' responses: ~ log(mass) + diet."""
+    offset: str | None = None
+    """A known part of the linear predictor, from the sites table: log(effort)."""
+    factors: Annotated[int, Field(ge=0, le=MAX_FACTORS)] = 5
+    """Latent factors at the site level. Spare ones are shrunk away."""
+    priors: Annotated[
+        Priors,
+        BeforeValidator(_named_priors, json_schema_input_type=Priors | Literal["default", "hmsc"]),
+    ] = Priors()
+    """Single priors, or hmsc for the defaults of that package."""
+    engine: Literal["gibbs"] = "gibbs"
+    """The method of fitting."""
+
+
+class Sampler(Section):
+    """Run length. Without `draws`, chains go on until they converge."""
+
+    chains: Annotated[int, Field(ge=2, le=64)] = 4
+    """Independent chains, from scattered starts."""
+    warmup: Annotated[int, Field(ge=0, le=100_000)] | None = None
+    """Sweeps per chain that tune the sampler and are discarded."""
+    draws: Annotated[int, Field(ge=8, le=1_000_000)] | None = None
+    """Draws kept per chain. Setting it fixes the run length."""
+    thin: Annotated[int, Field(ge=1, le=100_000)] = 1
+    """Sweeps per kept draw."""
+    max_sweeps: Annotated[int, Field(ge=8)] | None = None
+    """Sweeps per chain, after warm-up, at which an unconverged run gives up."""
+
+
+class Gate(Section):
+    """The limits of the verdict. Changing them needs no refit."""
+
+    relative_bias: Annotated[float, Field(ge=0, le=1)] = 0.1
+    """Bias allowed, as a share of the mean truth, where that exceeds Monte Carlo error."""
+    standard_errors: Annotated[float, Field(gt=0, le=10)] = 3.0
+    """Monte Carlo standard errors allowed in bias and in coverage."""
+    min_coverage: Annotated[float, Field(ge=0, le=0.95)] = 0.8
+    """The coverage limit never falls below this, however few the replicates."""
+    min_converged: Share = 0.9
+    """The share of replicates that must converge."""
+    effect_size: Annotated[float, Field(ge=0)] = 0.3
+    """Power counts true effects larger than this, where the truth varies."""
+    confirm: bool = True
+    """Test failing rows again on fresh replicates."""
+
+
+class Variable(Section):
+    """A simulated covariate or trait: normal (the default), uniform or binary."""
+
+    mean: float = 0.0
+    """Mean of a normal variable, in raw units."""
+    sd: Annotated[float, Field(gt=0)] = 1.0
+    """SD of a normal variable, in raw units."""
+    range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    """The two ends of a uniform variable."""
+    probability: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The chance that a binary variable is 1."""
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        normal = (self.mean, self.sd) != (0, 1)
+        if normal + (self.range is not None) + (self.probability is not None) > 1:
+            raise ValueError("give only one of: mean and sd, range, probability")
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("the range must run from low to high")
+        return self
+
+
+Correlation = Annotated[float, Field(gt=-1, lt=1)]
+
+
+class Size(Section):
+    """The part of a design that can also be changed when it is copied from a fit."""
+
+    n_sites: Sites | None = None
+    """Sites per replicate. With a sites table, its length by default."""
+    n_species: Species | None = None
+    """Species per replicate."""
+    community: Literal["random", "fixed"] = "random"
+    """New species in every replicate, or the same ones throughout."""
+
+
+class Design(Size):
+    """What is planted. Effects are per SD of each numeric model column."""
+
+    family: FamilyName = "probit"
+    """The kind of response."""
+    gamma: dict[str, dict[str, Effect]]
+    """For each term, its community `mean` and the effect of each trait on it."""
+    species_sd: Spread | dict[str, Spread] = 0.5
+    """Scatter of species about what their traits predict: one SD, or one per term."""
+    loading_sd: Annotated[list[Spread], Field(max_length=MAX_FACTORS)] = []
+    """SD of the loadings on each true factor. Empty means no associations."""
+    covariates: dict[str, Variable] = {}
+    """Distributions of covariates. Any that is left out is standard normal."""
+    traits: dict[str, Variable] = {}
+    """Distributions of traits. Any that is left out is standard normal."""
+    correlations: dict[str, dict[str, Correlation]] = {}
+    """Between two covariates or two traits, on the normal scale: {temperature: {forest: -0.3}}."""
+    sites: Table = None
+    """A table of planned sites, to use in place of simulated covariates."""
+    offset: str | None = None
+    """A known part of the linear predictor: log(effort)."""
+    visits: Annotated[int, Field(ge=1, le=100)] = 1
+    """Visits to each site. A species is recorded if any visit detects it."""
+    detection: Share = 1.0
+    """The chance that one visit detects a species that is present."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.n_species is None:
+            raise ValueError("n_species is required")
+        if self.n_sites is None and self.sites is None:
+            raise ValueError("give n_sites, or a table of sites")
+        if self.sites is not None and self.covariates:
+            raise ValueError("give either a table of sites or covariates to simulate, not both")
+        for term in self.species_sd if isinstance(self.species_sd, dict) else ():
+            if term not in (known := ["intercept", *self.gamma]):
+                raise ValueError(f"species_sd: {term!r} is not in gamma.{suggest(term, known)}")
+        return self
+
+
+def _folder_name(name: str) -> str:
+    if not name.strip(". ") or set(name) & set("/\\:\0") or len(name) > 100:
+        raise ValueError("must be usable as the name of a folder")
+    return name
+
+
+class Config(Section):
+    name: Annotated[Name, AfterValidator(_folder_name)] = "unnamed"
+    """Names the run and its default folder. By default, the name of the file."""
+    description: str = ""
+    """A sentence for the top of the report."""
+    model: Model = Model()
+    sampler: Sampler = Sampler()
+    seed: Seed = 1
+    """The master seed, from which every other follows."""
+
+
+class Study(Config):
+    """A recovery study at the design of a saved fit."""
+
+    design: Size = Size()
+    gate: Gate = Gate()
+    nsim: Annotated[int, Field(ge=1, le=100_000)] = 100
+    """Replicates in each pass."""
+    rows_per_class: Annotated[int, Field(ge=1)] = 200
+    """A larger class is monitored and gated on this many rows, chosen from the seed."""
+
+
+class DesignStudy(Study):
+    """A design file, for recover, power and simulate."""
+
+    design: Design
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise ValueError("a name is repeated")
+    return names
+
+
+class Data(Section):
+    """The user's tables: CSV, TSV or xlsx. Paths are relative to the config file."""
+
+    community: Table
+    """Records: wide (a column per species) or long (a row per record)."""
+    sites: Table = None
+    """A row per site, with its covariates."""
+    traits: Table = None
+    """A row per species, with its traits."""
+    layout: Literal["wide", "long"] | None = None
+    """By default long when the table has a column of species names, and wide otherwise."""
+    site_column: str | None = None
+    """The column of site names, when it is not called site, station, plot or id."""
+    species_column: str | None = None
+    """The column of species names, when it is not called species or taxon."""
+    count_column: str | Literal[False] | None = None
+    """A long table's column of counts, or false if each row is simply a detection."""
+    species: Annotated[list[Name], Field(min_length=1), AfterValidator(_distinct)] | None = None
+    """The species to fit. Names the species columns when one file holds everything."""
+    join: Literal["name", "position"] = "name"
+    """position matches the rows of tables that have no column of names."""
+    absent_rows: Literal["absent", "not_surveyed"] = "absent"
+    """What a site and species with no row in a long table means."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a file in which 1,234 could be read either way."""
+    sheets: dict[Literal["community", "sites", "traits"], str] = {}
+    """The sheet of each table, when a workbook has several."""
+    units: dict[str, str] = {}
+    """Units of covariates and traits, for the report: {temperature: °C}."""
+
+
+class Analysis(Config):
+    """A config file, for fit and compare."""
+
+    data: Data

@@ -1,0 +1,1 @@
+"""From users' tables and formulas to a Community."""

@@ -1,0 +1,170 @@
+"""The community table, wide or long, as a matrix of sites by species."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from jsdmcheck.config.schema import MAX_SPECIES, Data
+from jsdmcheck.data import joins
+from jsdmcheck.data.coding import natural_order
+from jsdmcheck.data.numbers import TRUTH
+from jsdmcheck.data.table import CUT_SHORT, Table, loosely
+from jsdmcheck.errors import InputError, listing, suggest
+from jsdmcheck.numerics.arrays import Floats
+
+COUNT_HEADERS = (
+    *("count", "counts", "abundance", "n", "number", "individuals", "value"),
+    *("presence", "present", "occurrence", "detected", "detection", "detections"),
+)
+VISIT_HEADERS = ("visit", "date", "occasion", "survey")
+MAX_CELLS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Records:
+    counts: Floats  # (sites, species), NaN where not surveyed
+    sites: list[str]
+    species: list[str]
+    notes: list[str]
+
+
+def is_long(table: Table, data: Data) -> bool:
+    if data.layout:
+        return data.layout == "long"
+    if data.species_column and table.find(data.species_column) is not None:
+        return True
+    column = joins.named_column(table, "species", None)
+    # In a wide table, "sp" may be a species.
+    return column is not None and not all(cell.isdigit() for cell in table.cells[:, column])
+
+
+def read_wide(table: Table, site_column: int | None, data: Data, others: Sequence[str]) -> Records:
+    """`others` are the columns of the sites table, which must not be taken for species."""
+    columns, notes = _species_columns(table, site_column, data, others)
+    hint = "Correct it or, if this is not a species, list the species under data.species."
+    counts = np.column_stack([_counts(table, column, hint) for column in columns])
+    species = data.species or [table.header[column] for column in columns]
+    if site_column is None:
+        return Records(counts, [str(row + 1) for row in range(len(table))], species, notes)
+    joins.refuse_summaries(table, site_column)
+    if data.sites is None or data.join == "position":
+        return Records(counts, joins.unique_names(table, site_column, "site"), species, notes)
+    summed = pd.DataFrame(counts).groupby(np.array(table.names(site_column)), sort=False)
+    totals = summed.sum(min_count=1)
+    if repeats := len(counts) - len(totals):
+        notes.append(f"Rows that repeat a site were combined ({repeats:,} of them).")
+    return Records(totals.to_numpy(), totals.index.tolist(), species, notes)
+
+
+def _species_columns(
+    table: Table, site_column: int | None, data: Data, others: Sequence[str]
+) -> tuple[list[int], list[str]]:
+    if data.species is not None:
+        return [table.require(name) for name in data.species], []
+    columns, skipped = [], []
+    not_species = {*joins.SUMMARIES, *map(loosely, others), *joins.id_headers("site")}
+    for column, name in enumerate(table.header):
+        if column == site_column or (column == 0 and not name):
+            continue
+        if loosely(name) in VISIT_HEADERS:
+            skipped.append(name)
+        elif not name or loosely(name) in not_species:
+            raise InputError(
+                f"{table.source}: column {column + 1} ({name!r}) does not look like a species. "
+                "Delete it, or list the species under data.species."
+            )
+        else:
+            columns.append(table.require(name))
+    if not columns:
+        raise InputError(
+            f"{table.source} has no species: its header reads {listing(table.header)}."
+        )
+    return columns, [f"Not read as species: {listing(skipped)}."] if skipped else []
+
+
+def read_long(
+    table: Table, site_column: int, data: Data, sites: list[str], used: Sequence[str]
+) -> Records:
+    """`sites` is every site surveyed, since one with no detections may have no row."""
+    column = joins.named_column(table, "species", data.species_column)
+    column = table.require(data.species_column or "species") if column is None else column
+    counts, notes = _long_counts(table, data, [table.header[site_column], *used], column)
+    # A row without a species says that the site was surveyed and nothing was found.
+    empty = np.isin(table.cells[:, column], ["", CUT_SHORT])
+    for row in np.flatnonzero(empty & (counts > 0))[:1] if notes == [] else ():
+        raise table.refuse(row, column, "this count has no species. Fill it in, or delete the row.")
+    table, counts = table.take(np.flatnonzero(~empty)), counts[~empty]
+    table.require_distinct(column)
+    joins.refuse_summaries(table, column)
+    found = sorted(set(table.names(column)), key=natural_order)
+    species = _chosen_species(table, found, data.species, len(sites))
+    keys = [table.cells[:, site_column], table.cells[:, column]]
+    totals = pd.Series(counts).groupby(keys, sort=False).sum(min_count=1)
+    absent = 0.0 if data.absent_rows == "absent" else np.nan
+    matrix = np.full((len(sites), len(species)), absent)
+    rows = pd.Index(sites).get_indexer(totals.index.get_level_values(0))
+    columns = pd.Index(species).get_indexer(totals.index.get_level_values(1))
+    matrix[rows[columns >= 0], columns[columns >= 0]] = totals.to_numpy()[columns >= 0]
+    meaning = "absent" if data.absent_rows == "absent" else "not surveyed"
+    notes.append(f"A species with no row for a site is taken as {meaning} there.")
+    if repeats := len(counts) - len(totals):
+        notes.append(f"Rows that repeat a site and species were combined ({repeats:,} of them).")
+    if left_out := sorted(set(found) - set(species)):
+        notes.append(f"Recorded, but not listed under data.species: {listing(left_out)}.")
+    return Records(matrix, sites, species, notes)
+
+
+def _chosen_species(
+    table: Table, found: list[str], listed: list[str] | None, n_sites: int
+) -> list[str]:
+    for name in sorted(set(listed or ()) - set(found)):
+        if near := suggest(name, sorted(set(found) - set(listed or ()))):
+            raise InputError(f"data.species has {name!r}, which is not in {table.source}.{near}")
+    species = listed or found
+    if not species:
+        raise InputError(f"{table.source} records no species.")
+    if len(species) > MAX_SPECIES or len(species) * n_sites > MAX_CELLS:
+        raise InputError(
+            f"{table.source} has {len(species):,} species at {n_sites:,} sites. The limits are "
+            f"{MAX_SPECIES:,} species and {MAX_CELLS:,} cells."
+        )
+    return species
+
+
+def _long_counts(
+    table: Table, data: Data, used: Sequence[str], species_column: int
+) -> tuple[Floats, list[str]]:
+    every_row = np.ones(len(table)), ["There is no column of counts, so each row is a detection."]
+    if data.count_column is not None:
+        if data.count_column is False:
+            return every_row
+        return _counts(table, table.require(data.count_column), "Correct it."), []
+    headers = list(map(loosely, table.header))
+    named = [i for i, name in enumerate(headers) if name in COUNT_HEADERS]
+    if len(named) == 1:
+        return _counts(table, named[0], "Correct it."), []
+    # Taking a row that records an absence for a detection would be silently wrong.
+    zeros = {"0", "0.0", "0,0", "absent", "n", "f", *(word for word in TRUTH if not TRUTH[word])}
+    doubtful = named or [
+        i
+        for i, name in enumerate(headers)
+        if name and i != species_column and name not in (*map(loosely, used), *VISIT_HEADERS)
+        if zeros & {text.casefold() for text in set(table.cells[:, i])}
+    ]
+    if doubtful:
+        raise InputError(
+            f"{table.source}: {listing(table.header[i] for i in doubtful)} may hold the counts. "
+            "Name that column with data.count_column, or set it to false if each row is a detection."
+        )
+    return every_row
+
+
+def _counts(table: Table, column: int, hint: str) -> Floats:
+    counts = table.numbers(column, hint)
+    wrong = (counts < 0) | (counts > np.floor(counts)) | np.isinf(counts)
+    for row in np.flatnonzero(wrong)[:1]:
+        problem = f"{table.cells[row, column]!r} is not a count (0, 1, 2, ... or blank). {hint}"
+        raise table.refuse(row, column, problem)
+    return counts

@@ -1,0 +1,41 @@
+# Fit the probit model in a folder of inputs, and write the draws beside them.
+folder <- commandArgs(trailingOnly = TRUE)[1]
+read <- function(name) as.matrix(read.csv(file.path(folder, name), header = FALSE))
+y <- read("y.csv")
+x <- read("x.csv")
+traits <- read("t.csv")
+given <- read.csv(file.path(folder, "settings.csv"))
+
+design <- data.frame(site = factor(sprintf("%08d", seq_len(nrow(y)))))
+levels <- NULL
+if (given$factors > 0) {
+  level <- Hmsc::setPriors(
+    Hmsc::HmscRandomLevel(units = design$site),
+    nu = given$nu, a1 = given$a1, b1 = given$b1, a2 = given$a2, b2 = given$b2,
+    nfMin = given$factors, nfMax = given$factors
+  )
+  levels <- list(site = level)
+}
+model <- Hmsc::Hmsc(
+  Y = y, X = x, XScale = FALSE, Tr = traits, TrScale = FALSE, distr = "probit",
+  studyDesign = design, ranLevels = levels
+)
+model <- Hmsc::setPriors(
+  model,
+  V0 = given$v_scale * diag(ncol(x)), f0 = ncol(x) + given$v_extra_df,
+  UGamma = given$gamma_sd^2 * diag(ncol(x) * ncol(traits))
+)
+
+set.seed(given$seed)
+# The joint update of Gamma and the factors costs far more than it gains.
+spent <- system.time(model <- Hmsc::sampleMcmc(
+  model,
+  samples = given$draws, transient = given$warmup, thin = given$thin, nChains = given$chains,
+  verbose = 0, alignPost = FALSE, updater = list(GammaEta = FALSE)
+))
+
+# R writes by column, so these read back as (species, terms), (terms, traits) and so on.
+flatten <- function(draw) c(draw$Beta, t(draw$Gamma), draw$V, unlist(draw$Lambda))
+draws <- lapply(model$postList, function(chain) lapply(chain, flatten))
+writeBin(unlist(draws, use.names = FALSE), file.path(folder, "draws.bin"))
+cat(spent[["user.self"]] + spent[["sys.self"]], file = file.path(folder, "seconds.txt"))

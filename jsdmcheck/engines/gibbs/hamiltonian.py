@@ -1,0 +1,184 @@
+"""Update one species' (beta, l), with its latent values and the site factors integrated out.
+
+Given the other species, eta_i ~ N(P^-1 w_i, P^-1), so that with s^2 = 1 + l'P^-1 l
+
+    Pr(y_i = 1) = Phi((offset_i + x_i'beta + w_i'P^-1 l) / s).
+
+In the coordinates xi = (beta, P^-1 l) / s this is an ordinary probit regression on (x, w). Its
+likelihood is close to Gaussian even for a rare species, and a few leapfrog steps cross it. The
+map back has Jacobian proportional to s^(p + k + 2). The local shrinkage psi is integrated out
+too, which leaves a Student t prior on each loading.
+
+Every function here expects P and w without species j.
+"""
+
+import math
+
+from numpy import float32 as f32
+
+from jsdmcheck.engines.gibbs.state import Chain, Generator
+from jsdmcheck.numerics import linalg, normal
+from jsdmcheck.numerics.jit import inline
+from jsdmcheck.numerics.normal import ONE, ZERO
+
+# On a Gaussian, pi / 2 gives independent draws and pi mirrors the state. Going between the two
+# overrelaxes, which offsets the pull of the other species' latent values.
+TRAJECTORY = 3.0
+MAX_LEAPFROGS = 16
+MAX_STEP = 1.2
+TARGET_ACCEPTANCE = 0.8
+# A Student t is flatter than its scale suggests, but for the very centre.
+T_CURVATURE = 0.7
+
+
+@inline
+def update_coefficients(chain: Chain, j: int, adapt: float, rng: Generator) -> float:
+    """One Hamiltonian Monte Carlo transition. Returns s, and leaves F'xi + offset / s in scratch."""
+    work, size = chain.scratch, chain.beta.shape[1] + chain.level.tau.size
+    enter_coordinates(chain, j)
+    factor_mass(chain, j)
+    linalg.copy(work.position, work.start, size)
+    for a in range(size):
+        work.momentum[a] = rng.standard_normal()
+    leapfrogs = min(int(TRAJECTORY / chain.tuning.step[j] + rng.random()), MAX_LEAPFROGS)
+    # Varying the step keeps a chain from sticking where the curvature is unusually high.
+    step = chain.tuning.step[j] * (1 - 0.5 * rng.random() ** 2)
+    log_ratio, scale = _leapfrog(chain, j, step, leapfrogs)
+    if not log_ratio > -rng.standard_exponential():  # NaN, from leaving the domain, rejects.
+        linalg.copy(work.start, work.position, size)
+        scale = move_to_position(chain, j)
+    if adapt > 0:
+        _tune(chain, j, log_ratio, adapt)
+    return scale
+
+
+@inline
+def _leapfrog(chain: Chain, j: int, step: float, leapfrogs: int) -> tuple[float, float]:
+    """Follow the dynamics with whitened momentum. Returns the log Metropolis ratio, and s."""
+    work, size = chain.scratch, chain.beta.shape[1] + chain.level.tau.size
+    log_ratio, scale = linalg.dot(work.momentum, work.momentum, size) / 2, 1.0
+    for count in range(leapfrogs + 1):
+        scale = move_to_position(chain, j)
+        kick = step
+        if count == 0 or count == leapfrogs:
+            log_ratio += log_density(chain, j, scale) * (1 if count else -1)
+            kick = step / 2
+        find_gradient(chain, j, scale)
+        linalg.solve_lower(work.matrix, work.gradient, size)
+        for a in range(size):
+            work.momentum[a] += kick * work.gradient[a]
+            work.vector[a] = step * work.momentum[a]
+        if count < leapfrogs:
+            linalg.solve_upper(work.matrix, work.vector, size)
+            for a in range(size):
+                work.position[a] += work.vector[a]
+    return log_ratio - linalg.dot(work.momentum, work.momentum, size) / 2, scale
+
+
+@inline
+def enter_coordinates(chain: Chain, j: int) -> None:
+    """Set the position xi from beta_j and l_j."""
+    work, p, k = chain.scratch, chain.beta.shape[1], chain.level.tau.size
+    linalg.cholesky(chain.factor_precision, work.matrix, k)
+    linalg.copy(chain.level.loadings[j], work.vector, k)
+    linalg.solve_lower(work.matrix, work.vector, k)
+    scale = math.sqrt(1 + linalg.dot(work.vector, work.vector, k))
+    linalg.solve_upper(work.matrix, work.vector, k)
+    for a in range(p):
+        work.position[a] = chain.beta[j, a] / scale
+    for h in range(k):
+        work.position[p + h] = work.vector[h] / scale
+
+
+@inline
+def move_to_position(chain: Chain, j: int) -> float:
+    """Set beta_j, l_j, the predictor and the pool's pull on beta_j from xi. Returns s."""
+    work, beta, loadings = chain.scratch, chain.beta[j], chain.level.loadings[j]
+    p, k = beta.size, loadings.size
+    linalg.multiply(chain.factor_precision, work.position[p:], loadings)
+    scale = 1 / math.sqrt(1 - linalg.dot(loadings, work.position[p:], k))
+    for h in range(k):
+        loadings[h] *= scale
+    for a in range(p):
+        beta[a] = scale * work.position[a]
+        work.vector[a] = chain.pool.expected[j, a] - beta[a]
+    linalg.multiply(chain.pool.precision, work.vector, work.pull)
+    linalg.set_scaled(chain.data.offset, 1 / scale, work.predictor)
+    linalg.add_combination(chain.regressors, work.position, p + k, work.predictor)
+    return scale
+
+
+@inline
+def log_density(chain: Chain, j: int, scale: float) -> float:
+    """The log density of xi, up to a constant, after `move_to_position`."""
+    level, sign, predictor = chain.level, chain.data.sign[j], chain.scratch.predictor
+    p, k = chain.beta.shape[1], level.tau.size
+    likelihood = 0.0
+    for i in range(sign.size):
+        likelihood += abs(sign[i]) * normal.log_cdf(sign[i] * predictor[i])
+    distance, student = 0.0, 1.0
+    for a in range(p):
+        distance += chain.scratch.pull[a] * (chain.pool.expected[j, a] - chain.beta[j, a])
+    for h in range(k):
+        student *= 1 + level.tau[h] * level.loadings[j, h] ** 2 / level.nu
+    prior = -distance / 2 - (level.nu + 1) / 2 * math.log(student)
+    return likelihood + prior + (p + k + 2) * math.log(scale)
+
+
+@inline
+def find_gradient(chain: Chain, j: int, scale: float) -> None:
+    """The gradient of `log_density`. It need only be close: the Metropolis step is exact."""
+    work, level = chain.scratch, chain.level
+    beta, loadings, sign = chain.beta[j], level.loadings[j], chain.data.sign[j]
+    p, k = beta.size, loadings.size
+    offset_score = ZERO
+    for i in range(sign.size):
+        score = sign[i] * normal.rough_mills(sign[i] * work.predictor[i])
+        work.site_vector[i] = score
+        offset_score += score * chain.data.offset[i]
+    linalg.project(chain.regressors, work.site_vector, p + k, work.gradient)
+    shrink = work.vector
+    for h in range(k):
+        weighted = level.tau[h] * loadings[h]
+        shrink[h] = -(level.nu + 1) * weighted / (level.nu + weighted * loadings[h])
+    radial = linalg.dot(beta, work.pull, p) + linalg.dot(loadings, shrink, k) + p + k + 2
+    through_scale = scale * radial - offset_score
+    for a in range(p):
+        work.gradient[a] += scale * work.pull[a]
+    for h in range(k):
+        direct = scale * linalg.dot(chain.factor_precision[h], shrink, k)
+        work.gradient[p + h] += direct + through_scale * loadings[h]
+
+
+@inline
+def factor_mass(chain: Chain, j: int) -> None:
+    """Factor the typical curvature. It must not depend on beta_j or l_j, and does not."""
+    work, p, k = chain.scratch, chain.beta.shape[1], chain.level.tau.size
+    information, mass, precision = chain.tuning.information[j], work.matrix, chain.factor_precision
+    for a in range(p + k):
+        row = chain.regressors[a]
+        for i in range(row.size):
+            work.site_vector[i] = information[i] * row[i]
+        linalg.project(chain.regressors, work.site_vector, a + 1, mass[a])
+    for a in range(p):
+        for b in range(a + 1):
+            mass[a, b] += chain.pool.precision[a, b]
+    for h in range(k):
+        for g in range(k):
+            work.vector[g] = T_CURVATURE * chain.level.tau[g] * precision[h, g]
+        for g in range(h + 1):
+            mass[p + h, p + g] += linalg.dot(work.vector, precision[g], k)
+    linalg.cholesky(mass, mass, p + k)
+
+
+@inline
+def _tune(chain: Chain, j: int, log_ratio: float, rate: float) -> None:
+    """Robbins-Monro steps towards the target acceptance, and the mean curvature of log Phi."""
+    steps, information, sign = chain.tuning.step, chain.tuning.information[j], chain.data.sign[j]
+    acceptance = 0.0 if math.isnan(log_ratio) else math.exp(min(log_ratio, 0.0))
+    steps[j] = min(steps[j] * math.exp(2 * rate * (acceptance - TARGET_ACCEPTANCE)), MAX_STEP)
+    for i in range(sign.size):
+        t = sign[i] * chain.scratch.predictor[i]
+        mills = normal.rough_mills(t)
+        curvature = abs(sign[i]) * min(max(mills * (mills + t), ZERO), ONE)
+        information[i] += f32(rate) * (curvature - information[i])

@@ -1,0 +1,56 @@
+"""Updates of the species pool: the community means and trait effects, and their scatter."""
+
+import math
+
+from jsdmcheck.engines.gibbs.state import Chain, Generator
+from jsdmcheck.numerics import linalg
+from jsdmcheck.numerics.jit import kernel
+
+
+@kernel
+def update_gamma(chain: Chain, rng: Generator) -> None:
+    """Column r ~ N(A^-1 V^-1 B't_r, A^-1), where A = t_r't_r V^-1 + the prior precision.
+
+    The columns are independent because the traits are orthogonal and the prior is spherical.
+    """
+    work, pool, traits = chain.scratch, chain.pool, chain.data.traits
+    (m, q), p = traits.shape, chain.beta.shape[1]
+    for r in range(q):
+        trait = traits[:, r]
+        squares = linalg.dot(trait, trait, m)
+        for a in range(p):
+            work.vector[a] = linalg.dot(chain.beta[:, a], trait, m)
+            for b in range(a + 1):
+                work.matrix[a, b] = squares * pool.precision[a, b]
+            work.matrix[a, a] += pool.gamma_precision
+        linalg.multiply(pool.precision, work.vector, work.gradient)
+        linalg.draw_gaussian(work.matrix, work.gradient, p, rng)
+        linalg.copy(work.gradient, pool.gamma[:, r], p)
+    for j in range(m):
+        for a in range(p):
+            pool.expected[j, a] = linalg.dot(pool.gamma[a], traits[j], q)
+
+
+@kernel
+def update_scatter(chain: Chain, rng: Generator) -> None:
+    """V^-1 ~ Wishart((scale I + E'E)^-1, df + m), E = B - T gamma', by Bartlett's decomposition."""
+    pool, scatter, vector = chain.pool, chain.scratch.matrix, chain.scratch.vector
+    m, p = chain.beta.shape
+    for a in range(p):
+        pool.precision[a].fill(0)
+        scatter[a].fill(0)
+        scatter[a, a] = pool.scale
+    for j in range(m):
+        for a in range(p):
+            vector[a] = chain.beta[j, a] - pool.expected[j, a]
+            for b in range(a + 1):
+                scatter[a, b] += vector[a] * vector[b]
+    linalg.cholesky(scatter, scatter, p)
+    for column in range(p):
+        for a in range(p):
+            vector[a] = rng.standard_normal() if a > column else 0.0
+        vector[column] = math.sqrt(2 * rng.standard_gamma((pool.df + m - column) / 2))
+        linalg.solve_upper(scatter, vector, p)
+        for a in range(p):
+            for b in range(p):
+                pool.precision[a, b] += vector[a] * vector[b]

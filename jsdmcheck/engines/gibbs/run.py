@@ -1,0 +1,79 @@
+"""Run chains until they meet the caller's rule."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from jsdmcheck.config.schema import Model, Sampler
+from jsdmcheck.engines.gibbs.chains import Walker
+from jsdmcheck.engines.interface import REPLICATE_RULE, Fit, Task, in_threads, judge, summarise_rows
+from jsdmcheck.model.community import INTERCEPT, Community
+from jsdmcheck.model.families import Probit
+from jsdmcheck.model.parameters import Parameters
+from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.model.rows import Rows
+
+MAX_DRAWS = 1000  # per chain; a longer run is thinned
+WATCHED_PER_CLASS = 200
+
+
+def prepare() -> None:
+    """Fit a toy, so that all compiled code is on disk before workers look for it."""
+    ones, terms = np.ones((2, 1)), (INTERCEPT,)
+    toy = Community(np.eye(2), ones, ones, np.zeros(2), (Probit(),) * 2, ("a", "b"), terms, terms)
+    task = Task(Rows.of(toy), REPLICATE_RULE, Sampler(chains=2, warmup=1, draws=8))
+    fit(toy, Model(), task, np.random.default_rng(0))
+
+
+def fit(community: Community, model: Model, task: Task, rng: np.random.Generator) -> Fit:
+    """Watch a sample of the rows after each round, and check them all once those pass."""
+    judged = task.rule.judged(task.rows, has_factors=model.factors > 0)
+    watched = task.rows.sample(WATCHED_PER_CLASS, rng)
+    walkers = [Walker(community, model, child) for child in rng.spawn(task.sampler.chains)]
+    try:
+        for draws, sweeps, last in _rounds(walkers, task):
+            post = Posterior(draws, community)
+            if last or watched.all() or _passes(post, task.rows.where(watched & judged), task):
+                result = judge(draws, summarise_rows(post, task.rows, task.threads), task, sweeps)
+                if result.converged or last:
+                    break
+                watched |= judged & ~task.rule.met(result.summary)
+            task.report(f"Not yet converged after {sweeps:,} sweeps a chain; going on.")
+    finally:
+        for walker in walkers:
+            walker.stopped = True  # After Ctrl-C, the threads must not run on.
+    return replace(result, capped=not result.converged and task.sampler.draws is None)
+
+
+def _passes(post: Posterior, rows: Rows, task: Task) -> bool:
+    return bool(task.rule.met(summarise_rows(post, rows, task.threads)).all())
+
+
+def _rounds(walkers: list[Walker], task: Task) -> Iterator[tuple[Parameters, int, bool]]:
+    """Draws that span twice as many sweeps each time, the sweeps so far, and whether that is all."""
+    sampler, rule = task.sampler, task.rule
+    warmup = rule.warmup if sampler.warmup is None else sampler.warmup
+    cap, thin = sampler.max_sweeps or rule.max_sweeps, sampler.thin
+    count = sampler.draws or max(8, min(rule.draws, cap // thin))
+    in_threads(lambda walker: walker.warm_up(warmup), walkers, task.threads)
+    draws, sweeps = _sample(walkers, count, thin, task.threads), count * thin
+    while True:
+        # The oldest draws are dropped, in case warm-up was too short to forget the start.
+        old = slice(count // 8, None)
+        if 2 * count > MAX_DRAWS:
+            old, thin = slice(count // 8 + (count - count // 8 + 1) % 2, None, 2), 2 * thin
+        else:
+            count *= 2
+        kept = draws.map(lambda array, old=old: array[:, old])
+        more = min(count - kept.shape[1], (cap - sweeps) // thin)
+        last = sampler.draws is not None or more < count // 8
+        yield draws, warmup + sweeps, last
+        new = _sample(walkers, more, thin, task.threads)
+        draws = kept.map(lambda before, after: np.concatenate([before, after], axis=1), new)
+        sweeps, count = sweeps + more * thin, draws.shape[1]
+
+
+def _sample(walkers: list[Walker], count: int, thin: int, threads: int) -> Parameters:
+    first, *others = in_threads(lambda walker: walker.sample(count, thin), walkers, threads)
+    return first.map(lambda *chains: np.stack(chains), *others)

@@ -1,0 +1,86 @@
+"""Everything that belongs to one species, drawn as a block given the other species."""
+
+from numpy import float32 as f32
+
+from jsdmcheck.engines.gibbs.evidence import add_evidence
+from jsdmcheck.engines.gibbs.hamiltonian import update_coefficients
+from jsdmcheck.engines.gibbs.state import Chain, Generator, Level
+from jsdmcheck.engines.gibbs.stretch import Stretch, draw_stretch
+from jsdmcheck.numerics import linalg, normal
+from jsdmcheck.numerics.arrays import Singles
+from jsdmcheck.numerics.jit import inline, kernel
+from jsdmcheck.numerics.normal import FAR_TAIL, ONE, ZERO
+
+
+@kernel
+def update_species(chain: Chain, adapt: float, rng: Generator) -> None:
+    """What `update_coefficients` integrates out is drawn again before anything conditions on it."""
+    for j in range(len(chain.beta)):
+        add_evidence(chain, j, -1.0)
+        scale = update_coefficients(chain, j, adapt, rng)
+        draw_latent(chain.data.sign[j], chain.scratch.predictor, scale, chain.latent[j], rng)
+        draw_psi(chain.level, j, rng)
+        _multiply(chain, j, draw_stretch(species_stretch(chain, j, scale), rng))
+        add_evidence(chain, j, 1.0)
+
+
+@kernel
+def draw_latent(sign: Singles, mean: Singles, scale: float, out: Singles, rng: Generator) -> None:
+    """z_i = scale N(mean_i, 1), given its sign where there is one."""
+    key, far = normal.stream_key(rng), False
+    for i in range(out.size):
+        margin = sign[i] * mean[i]
+        far |= bool(margin < FAR_TAIL)
+        mass = normal.cdf(margin) if sign[i] != ZERO else ONE
+        noise = normal.quantile(normal.uniform(key, i) * mass)
+        out[i] = f32(scale) * (mean[i] + (noise if sign[i] < ZERO else -noise))
+    for i in range(out.size if far else 0):
+        if sign[i] * mean[i] < FAR_TAIL:
+            out[i] = scale * (mean[i] + sign[i] * normal.far_tail(float(abs(mean[i])), rng))
+
+
+@inline
+def draw_psi(level: Level, j: int, rng: Generator) -> None:
+    """psi_jh ~ Gamma((nu + 1) / 2, rate (nu + tau_h l_jh^2) / 2)."""
+    for h in range(level.tau.size):
+        rate = (level.nu + level.tau[h] * level.loadings[j, h] ** 2) / 2
+        level.psi[j, h] = rng.standard_gamma((level.nu + 1) / 2) / rate
+
+
+@inline
+def species_stretch(chain: Chain, j: int, scale: float) -> Stretch:
+    """The density of g in (z_j, beta_j, l_j) -> g (z_j, beta_j, l_j), which keeps z's signs.
+
+    Binary data barely fix a species' scale. The leapfrog steps are too coarse where the loadings
+    are very large, and that is where this move is freest.
+    """
+    work, level, offset = chain.scratch, chain.level, chain.data.offset
+    beta, latent = chain.beta[j], chain.latent[j]
+    squares = cross = offsets = ZERO
+    for i in range(latent.size):
+        stretched = latent[i] - f32(scale) * work.predictor[i] + offset[i]
+        squares += stretched * stretched
+        cross += stretched * offset[i]
+        offsets += offset[i] * offset[i]
+    linalg.multiply(chain.pool.precision, beta, work.vector)
+    square = linalg.dot(work.vector, beta, beta.size)
+    for h in range(level.tau.size):
+        square += level.psi[j, h] * level.tau[h] * level.loadings[j, h] ** 2
+    return Stretch(
+        sites=latent.size,
+        variance=scale * scale - 1,
+        residuals=(1.0 * squares, -2.0 * cross, 1.0 * offsets),
+        power=float(latent.size + beta.size + level.tau.size),
+        square=square / 2,
+        linear=linalg.dot(work.vector, chain.pool.expected[j], beta.size),
+        inverse=0.0,
+    )
+
+
+@inline
+def _multiply(chain: Chain, j: int, g: float) -> None:
+    linalg.rescale(chain.latent[j], g)
+    for a in range(chain.beta.shape[1]):
+        chain.beta[j, a] *= g
+    for h in range(chain.level.tau.size):
+        chain.level.loadings[j, h] *= g

@@ -1,0 +1,97 @@
+"""What every engine is asked, and what it answers."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from jsdmcheck.config.schema import Model, Sampler
+from jsdmcheck.model.community import Community
+from jsdmcheck.model.estimands import Estimand
+from jsdmcheck.model.parameters import Parameters
+from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.model.rows import Rows
+from jsdmcheck.numerics.arrays import Flags
+from jsdmcheck.numerics.diagnostics import Summary, summarise
+
+
+@dataclass(frozen=True)
+class Rule:
+    """When chains have converged, and the run lengths per chain that suit that demand."""
+
+    rhat: float
+    ess: float
+    applies: Callable[[Estimand], bool]
+    warmup: int
+    draws: int
+    max_sweeps: int
+
+    def judged(self, rows: Rows, has_factors: bool) -> Flags:
+        """Without factors, associations are zero by construction and have no R-hat."""
+        constant = () if has_factors else ("latcor",)
+        return rows.flags(lambda estimand: self.applies(estimand) and estimand.name not in constant)
+
+    def met(self, summary: Summary) -> Flags:
+        """An undefined R-hat fails."""
+        enough = np.minimum(summary.ess_bulk, summary.ess_tail) >= self.ess
+        return (summary.rhat < self.rhat) & enough
+
+
+REPLICATE_RULE = Rule(1.05, 0, lambda e: e.name != "rescor", 100, 250, 16_000)
+FIT_RULE = Rule(1.01, 400, lambda e: e.interpreted, 500, 1000, 128_000)
+
+
+@dataclass(frozen=True)
+class Task:
+    rows: Rows
+    rule: Rule
+    sampler: Sampler
+    threads: int = 1
+    report: Callable[[str], None] = lambda message: None
+
+
+@dataclass(frozen=True)
+class Fit:
+    summary: Summary  # of the task's rows
+    converged: bool
+    max_rhat: float  # over the rows that the rule judges
+    min_ess: float
+    draws: Parameters | None = None  # an engine may have estimates alone
+    sweeps: int = 0  # per chain, with warm-up
+    capped: bool = False  # it stopped at max_sweeps, unconverged
+
+
+class Engine(Protocol):
+    def prepare(self) -> None:
+        """Compile, or find the outside program, once before any worker starts."""
+
+    def fit(self, community: Community, model: Model, task: Task, rng: np.random.Generator) -> Fit:
+        """The result must depend on the arguments alone, and not on `task.threads`."""
+
+
+def summarise_rows(post: Posterior, rows: Rows, threads: int = 1) -> Summary:
+    blocks = (block.reshape(-1, *post.parameters.shape) for block in rows.values(post))
+    parts = in_threads(summarise, blocks, threads)
+    return Summary(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def judge(draws: Parameters, summary: Summary, task: Task, sweeps: int) -> Fit:
+    """Apply the task's rule to the summary of its rows."""
+    judged = task.rule.judged(task.rows, has_factors=draws.loadings.size > 0)
+    return Fit(
+        summary=summary,
+        converged=bool(task.rule.met(summary)[judged].all()),
+        max_rhat=float(summary.rhat[judged].max()),
+        min_ess=float(np.minimum(summary.ess_bulk, summary.ess_tail)[judged].min()),
+        draws=draws,
+        sweeps=sweeps,
+    )
+
+
+def in_threads(function: Callable, items: Iterable, threads: int) -> list:
+    """Map in order. Compiled code and NumPy's sorts release the GIL."""
+    if threads == 1:
+        return [function(item) for item in items]
+    return Parallel(threads, backend="threading")(delayed(function)(item) for item in items)

@@ -1,0 +1,1 @@
+"""Replicates, their store, and the judgements made of them."""

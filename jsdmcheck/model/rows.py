@@ -1,0 +1,68 @@
+"""A chosen set of estimands, in a fixed order, and their values."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from jsdmcheck.model.community import Community
+from jsdmcheck.model.estimands import ESTIMANDS, Estimand
+from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.numerics.arrays import Flags, Floats, Integers
+
+AXES = ("term", "trait", "level", "species", "species_2")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """For each class, the indices of its chosen rows."""
+
+    classes: dict[str, Integers]
+
+    @classmethod
+    def of(cls, community: Community, without: Collection[str] = ()) -> "Rows":
+        every = {
+            name: ESTIMANDS[name].index(community) for name in ESTIMANDS if name not in without
+        }
+        return cls({name: index for name, index in every.items() if len(index)})
+
+    def __len__(self) -> int:
+        return sum(map(len, self.classes.values()))
+
+    def flags(self, test: Callable[[Estimand], bool]) -> Flags:
+        """A property of each row's class."""
+        sizes = [len(index) for index in self.classes.values()]
+        return np.repeat([test(ESTIMANDS[name]) for name in self.classes], sizes)
+
+    def sample(self, most: int, rng: np.random.Generator) -> Flags:
+        """Mark at most `most` rows of each class."""
+        return np.concatenate([rng.permutation(len(i)) < most for i in self.classes.values()])
+
+    def where(self, keep: Flags) -> "Rows":
+        ends = np.cumsum([len(index) for index in self.classes.values()])
+        parts = zip(self.classes.items(), np.split(keep, ends[:-1]), strict=True)
+        return Rows({name: index[part] for (name, index), part in parts if part.any()})
+
+    def values(self, post: Posterior) -> Iterator[Floats]:
+        """The rows in order, as blocks of rows by draws."""
+        for name, index in self.classes.items():
+            for block in post.blocks(len(index)):
+                yield ESTIMANDS[name].value(post, *index[block].T)
+
+    def labels(self, community: Community) -> dict[str, list]:
+        """Columns that say what each row is. Names are for people: nothing parses them."""
+        names = {"term": community.terms, "trait": community.trait_terms}
+        columns: dict[str, list] = {key: [] for key in ("estimand", "class", "interpreted", *AXES)}
+        for name, index in self.classes.items():
+            estimand, count = ESTIMANDS[name], len(index)
+            parts = {
+                axis: [names.get(axis, community.species)[i] for i in positions]
+                for axis, positions in zip(estimand.axes, index.T.tolist(), strict=True)
+            }
+            named = map(estimand.label.format, *parts.values()) if parts else [estimand.label]
+            columns["estimand"] += named
+            columns["class"] += [name] * count
+            columns["interpreted"] += [estimand.interpreted] * count
+            for axis in AXES:
+                columns[axis] += parts.get(axis, [""] * count)
+        return columns

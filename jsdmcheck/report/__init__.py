@@ -1,0 +1,1 @@
+"""Pages and figures. They arrange results, and compute none."""

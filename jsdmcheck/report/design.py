@@ -1,0 +1,28 @@
+"""A scenario in the form that the templates describe it."""
+
+import numpy as np
+
+from jsdmcheck.config.schema import Priors
+from jsdmcheck.harness.replicate import Experiment
+from jsdmcheck.seeds import TEMPLATE, generator
+from jsdmcheck.simulator.sources import Tabled
+
+
+def design_context(experiment: Experiment) -> dict[str, object]:
+    scenario, rng = experiment.scenario, generator(experiment.seed, TEMPLATE)
+    sites, species = scenario.sites.draw(rng), scenario.species.draw(rng)
+    terms = zip(sites.planted_terms, scenario.gamma, np.sqrt(np.diag(scenario.v)), strict=True)
+    return {
+        "scenario": scenario,
+        "engine": experiment.engine,
+        "planted": list(terms),
+        "planted_traits": species.planted_terms[1:],
+        "own_sites": isinstance(scenario.sites.source, Tabled),
+        "missing": 0 if scenario.surveyed is None else 1 - scenario.surveyed.mean(),
+        "unfitted": [
+            name
+            for name in scenario.sites.planted.variables
+            if name not in scenario.sites.fitted.variables
+        ],
+        "priors": {k: v for k, v in scenario.model.priors if v != getattr(Priors(), k)},
+    }

@@ -1,0 +1,1 @@
+"""From a design to communities whose truth is known."""

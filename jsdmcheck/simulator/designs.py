@@ -1,0 +1,170 @@
+"""A scenario from a design file."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from jsdmcheck.config.schema import Design, DesignStudy, Variable
+from jsdmcheck.data import joins
+from jsdmcheck.data.coding import require_full_rank
+from jsdmcheck.data.expression import Expression
+from jsdmcheck.data.formula import Formula, parse_formula, parse_offset, quote
+from jsdmcheck.data.table import Table, read_table
+from jsdmcheck.errors import InputError, listing, suggest
+from jsdmcheck.limits import require_memory
+from jsdmcheck.model.community import INTERCEPT
+from jsdmcheck.numerics.arrays import Floats
+from jsdmcheck.seeds import COMMUNITY, TEMPLATE, generator
+from jsdmcheck.simulator.plant import Scenario
+from jsdmcheck.simulator.sources import Side, Simulated, Tabled
+
+MEAN = "mean"
+
+
+def design_scenario(study: DesignStudy) -> Scenario:
+    design = study.design
+    table = None
+    if design.sites is not None:
+        table = read_table(design.sites, "sites", [*design.gamma, *joins.id_headers("site")])
+    terms = _as_formula(design.gamma, table.header if table else design.covariates)
+    traits = _as_formula((t for row in design.gamma.values() for t in row), design.traits)
+    own = {"formula": terms, "trait_formula": traits, "offset": design.offset}
+    left_out = {key: value for key, value in own.items() if getattr(study.model, key) is None}
+    model = study.model.model_copy(update=left_out)
+    offsets = parse_offset(design.offset), parse_offset(model.offset)
+    sites = _site_side(design, table, parse_formula(terms), str(model.formula), offsets)
+    species = _species_side(design, parse_formula(traits), str(model.trait_formula))
+    _check_correlations(design, sites, species)
+    require_memory(sites.size * species.size * (48 + design.visits), "One simulated community")
+    rng = generator(study.seed, TEMPLATE)
+    term_names, trait_names = _checked_terms(sites, rng), _checked_terms(species, rng)
+    scenario = Scenario(
+        sites=sites,
+        species=species,
+        family=design.family,
+        gamma=_gamma(design, term_names, trait_names),
+        v=np.diag([_species_sd(design, term) ** 2 for term in term_names]),
+        loading_sd=np.array([sd for sd in design.loading_sd if sd > 0]),
+        model=model,
+        planted_offset=offsets[0],
+        fitted_offset=offsets[1],
+        visits=design.visits,
+        detection=design.detection,
+    )
+    if design.community == "fixed":
+        return replace(scenario, fixed=scenario.draw_species(generator(study.seed, COMMUNITY)))
+    return scenario
+
+
+def _as_formula(columns: Iterable[str], variables: Collection[str]) -> str:
+    """The formula that has these model columns: habitat[forest] comes from habitat."""
+    terms = []
+    for column in columns:
+        term = column if column in variables else re.sub(r"\[[^]]*\]", "", column)
+        if term not in (INTERCEPT, MEAN):
+            terms.append(term if term not in variables and set(term) & set("(:") else quote(term))
+    return "~ " + (" + ".join(dict.fromkeys(terms)) or "1")
+
+
+def _site_side(
+    design: Design,
+    table: Table | None,
+    planted: Formula,
+    fitted_text: str,
+    offsets: tuple[Expression | None, Expression | None],
+) -> Side:
+    planted_offset, fitted_offset = (offset.variables if offset else () for offset in offsets)
+    if table is None:
+        names = [*planted.variables, *planted_offset, *design.covariates]
+        fitted = parse_formula(fitted_text, list(dict.fromkeys(names)))
+        _require_simulated([*fitted.variables, *fitted_offset], names, "covariates")
+        source = _simulated(names, design.covariates, design)
+        return Side(source, design.n_sites or 0, planted, fitted, "site")
+    fitted = parse_formula(fitted_text, planted.variables)
+    both = Formula(planted.terms + fitted.terms + tuple((o,) for o in offsets if o))
+    # A category is one in both formulas, if either says so or its levels are keys of gamma.
+    rows = joins.read_sites(table, None, both.variables)
+    levelled = {key.partition("[")[0] for key in design.gamma if "[" in key} | both.categories
+    variables = {name: table.variable(name, rows, name in levelled) for name in both.variables}
+    return Side(Tabled(variables, rows), design.n_sites or len(rows), planted, fitted, "site")
+
+
+def _species_side(design: Design, planted: Formula, fitted_text: str) -> Side:
+    names = [*planted.variables, *design.traits]
+    fitted = parse_formula(fitted_text, list(dict.fromkeys(names)))
+    _require_simulated(fitted.variables, names, "traits")
+    source = _simulated(names, design.traits, design)
+    return Side(source, design.n_species or 0, planted, fitted, "sp")
+
+
+def _require_simulated(used: Sequence[str], simulated: Sequence[str], kind: str) -> None:
+    for name in used:
+        if name not in simulated:
+            raise InputError(
+                f"The model uses {name!r}, which the design does not simulate."
+                f"{suggest(name, simulated)} Add it to design.gamma or design.{kind}."
+            )
+
+
+def _simulated(names: Sequence[str], declared: dict[str, Variable], design: Design) -> Simulated:
+    variables = {name: declared.get(name, Variable()) for name in names}
+    order, matrix = list(variables), np.eye(len(variables))
+    for first, row in design.correlations.items():
+        for second, value in row.items():
+            if first in order and second in order:
+                a, b = order.index(first), order.index(second)
+                if matrix[a, b] not in (0, value):
+                    raise InputError(f"design.correlations: {first} and {second} have two values.")
+                matrix[a, b] = matrix[b, a] = value
+    try:
+        return Simulated(variables, np.linalg.cholesky(matrix))
+    except np.linalg.LinAlgError:
+        raise InputError("design.correlations cannot all hold at once. Weaken them.") from None
+
+
+def _check_correlations(design: Design, *sides: Side) -> None:
+    groups = [set(side.source.variables) for side in sides if isinstance(side.source, Simulated)]
+    for first, row in design.correlations.items():
+        for second in row:
+            if not any({first, second} <= group for group in groups):
+                raise InputError(
+                    f"design.correlations: {first!r} and {second!r} must be two simulated "
+                    f"covariates, or two traits. There are {listing(sorted(set().union(*groups)))}."
+                )
+
+
+def _checked_terms(side: Side, rng: np.random.Generator) -> tuple[str, ...]:
+    """The planted columns, once the fitted ones are known to be estimable."""
+    if isinstance(side.source, Tabled):
+        sample = replace(side, size=len(side.source.names)).draw(rng)
+    else:  # In a small sample, a binary variable may be constant by chance.
+        sample = replace(side, size=1000).draw(rng)
+    require_full_rank(sample.fitted, sample.fitted_terms, "In the fitted model")
+    if side.size < len(sample.fitted_terms):
+        kind = "sites" if side.prefix == "site" else "species"
+        raise InputError(f"{side.size} {kind} are too few for {listing(sample.fitted_terms)}.")
+    return sample.planted_terms
+
+
+def _gamma(design: Design, terms: Sequence[str], traits: Sequence[str]) -> Floats:
+    columns, gamma = [MEAN, *traits[1:]], np.zeros((len(terms), len(traits)))
+    for term, effects in design.gamma.items():
+        for name, known in ((term, terms), *((trait, columns) for trait in effects)):
+            if name not in known:
+                raise InputError(
+                    f"design.gamma: {name!r} is not a column of the planted model."
+                    f"{suggest(name, known)} It has {listing(known, 20)}."
+                )
+        for trait, effect in effects.items():
+            gamma[terms.index(term), columns.index(trait)] = effect
+    return gamma
+
+
+def _species_sd(design: Design, term: str) -> float:
+    if not isinstance(design.species_sd, dict):
+        return design.species_sd
+    if term not in design.species_sd:
+        raise InputError(f"design.species_sd has no value for {term!r}. Give one for every term.")
+    return design.species_sd[term]
