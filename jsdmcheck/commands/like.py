@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jsdmcheck.commands.study import Origin, Plan
 from jsdmcheck.config.schema import Gate, Sampler
 from jsdmcheck.engines.interface import REPLICATE_RULE
+from jsdmcheck.errors import InputError
 from jsdmcheck.progress import note
 
 # R-hat - 1 falls in proportion to run length, so 1.05 comes five times sooner than 1.01.
@@ -32,7 +33,7 @@ def announce_time(origin: Origin, plans: Sequence[Plan], jobs: int) -> None:
     note(f"Expect about {amount} with --jobs {jobs}{again}.")
 
 
-def mark_report(origin: Origin, plan: Plan, verdict: dict, command: str) -> None:
+def mark_report(origin: Origin, plan: Plan, verdict: dict, command: str, jobs: int) -> None:
     """Only a study of the fit's own design and model, under the standard gate, speaks for it."""
     saved, study, scenario = origin.saved, plan.study, plan.experiment.scenario
     if saved is None:
@@ -48,7 +49,11 @@ def mark_report(origin: Origin, plan: Plan, verdict: dict, command: str) -> None
     if not same:
         note("The design, model or gate differs from the fit's, so its report is not marked.")
         return
-    from jsdmcheck.commands.redraw import rewrite_report
+    from jsdmcheck.commands.redraw import mark
 
-    rewrite_report(saved, verdict | {"command": command})
-    note(f"Marked the claims in {saved.folder / 'report.html'}.")
+    try:
+        mark(saved, verdict | {"command": command}, jobs)
+    except InputError as error:  # The verdict itself is safely written, and stands.
+        note(f"The fit's report could not be marked. {error}")
+    else:
+        note(f"Marked the claims in {saved.folder / 'report.html'}.")

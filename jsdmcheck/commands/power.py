@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from jsdmcheck.commands.like import announce_time
-from jsdmcheck.commands.study import Origin, Plan, with_options
-from jsdmcheck.config.load import Settings, Source, value_at
+from jsdmcheck.commands.study import Origin, Plan
+from jsdmcheck.config.load import Settings, Source, value_at, with_options
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.fingerprint import digest
 from jsdmcheck.harness.curves import curves
@@ -108,7 +108,7 @@ def _grid(base: Plan, vary: Mapping[str, Sequence[float] | None]) -> dict[str, l
         if not values or not all(isinstance(v, Real) and not isinstance(v, bool) for v in values):
             raise InputError(f"--vary {key} takes numbers, as in {key}=50,100,200.")
         grid[key] = sorted({int(v) if float(v).is_integer() else float(v) for v in values})
-    if not 0 < len(grid) or math.prod(map(len, grid.values())) > MAX_POINTS:
+    if not len(grid) > 0 or math.prod(map(len, grid.values())) > MAX_POINTS:
         raise InputError(f"Give --vary at least one key, and at most {MAX_POINTS} combinations.")
     return grid
 

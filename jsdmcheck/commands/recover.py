@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from jsdmcheck.commands.like import announce_time, mark_report
-from jsdmcheck.commands.study import Origin, with_options
-from jsdmcheck.config.load import Settings, Source
+from jsdmcheck.commands.study import Origin
+from jsdmcheck.config.load import Settings, Source, with_options
 from jsdmcheck.errors import InputError
 from jsdmcheck.harness.gate import Verdict, decide
 from jsdmcheck.harness.passes import pass_runner
@@ -71,7 +71,7 @@ def recover(
                     "verdict.json": json_bytes(record),
                 }
             )
-        mark_report(origin, plan, record, command)
+        mark_report(origin, plan, record, command, jobs)
     return Recovery(
         verdict.word, verdict.weak, verdict.rows, verdict.classes, headline(verdict), path
     )

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from jsdmcheck.commands.study import Origin, Plan, with_options
-from jsdmcheck.config.load import Settings, Source
+from jsdmcheck.commands.study import Origin, Plan
+from jsdmcheck.config.load import Settings, Source, with_options
 from jsdmcheck.harness.replicate import Address, identified_rows
 from jsdmcheck.harness.store import experiment_key
 from jsdmcheck.progress import verbose

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -20,13 +20,6 @@ from jsdmcheck.simulator.like import like_scenario
 
 if TYPE_CHECKING:
     from jsdmcheck.storage.fits import SavedFit
-
-
-def with_options(settings: Settings | None, **options: object) -> dict[str, Any]:
-    """--nsim and --seed are short for --set nsim=... and --set seed=..."""
-    return dict(settings or {}) | {
-        key: value for key, value in options.items() if value is not None
-    }
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,13 @@ def load(schema: type[C], source: Source, settings: Settings) -> C:
         raise InputError("\n".join(list(dict.fromkeys(problems))[:10])) from None
 
 
+def with_options(settings: Settings | None, **options: object) -> dict[str, Any]:
+    """--nsim and --seed are short for --set nsim=... and --set seed=..."""
+    return dict(settings or {}) | {
+        key: value for key, value in options.items() if value is not None
+    }
+
+
 def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
     """Read each `section.key=value`."""
     settings = {}

@@ -265,3 +265,8 @@ class Analysis(Config):
     """A config file, for fit and compare."""
 
     data: Data
+
+
+def json_schema(kind: str) -> dict:
+    """For editors: the schema of a "config" file or of a "design" file."""
+    return {"config": Analysis, "design": DesignStudy}[kind].model_json_schema()

@@ -37,7 +37,7 @@ def summarise(draws: Floats) -> Summary:
     # Chains are split in half, and the middle draw of an odd one belongs to neither.
     split = np.delete(draws, length // 2, axis=2).reshape(rows, -1) if length % 2 else pooled
     ordered = np.sort(pooled, axis=1)
-    lower, upper, *tails = (_quantile(ordered, p) for p in (*INTERVAL, *TAILS))
+    lower, upper, *tails = (sorted_quantile(ordered, p) for p in (*INTERVAL, *TAILS))
     out = np.full((3, rows), np.nan)
     size = split.shape[1]
     work = _Work(np.empty(size), np.empty(size), np.empty(size, np.int64), np.empty(2 * chains))
@@ -45,9 +45,10 @@ def summarise(draws: Floats) -> Summary:
     return Summary(pooled.mean(axis=1), pooled.std(axis=1, ddof=1), lower, upper, *out)
 
 
-def _quantile(ordered: Floats, p: float) -> Floats:
-    whole, part = divmod(p * (ordered.shape[1] - 1), 1)
-    below, above = ordered[:, int(whole)], ordered[:, int(whole) + 1]
+def sorted_quantile(ordered: np.ndarray, p: float) -> Floats:
+    """NumPy's default quantile along a last axis that is already sorted."""
+    whole, part = divmod(p * (ordered.shape[-1] - 1), 1)
+    below, above = ordered[..., int(whole)], ordered[..., int(whole) + 1]
     return below + part * (above - below)
 
 

@@ -24,6 +24,8 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": matplotlib.cycler(color=PALETTE),  # type: ignore[attr-defined]
+    "figure.labelsize": 8,
+    "figure.titlesize": 9,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # text that a journal can edit
     "text.parse_math": False,  # a name with $ in it is a name

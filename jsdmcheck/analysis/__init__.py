@@ -1,0 +1,1 @@
+"""Tables computed from a fit's draws: everything that its report says."""

@@ -1,0 +1,135 @@
+"""Every table that a fit's report and figures draw on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from jsdmcheck.analysis import gradients, scores
+from jsdmcheck.analysis.checks import Checks, predictive_checks
+from jsdmcheck.analysis.prediction import mean_occurrence
+from jsdmcheck.analysis.variance import partition_variance
+from jsdmcheck.data.dataset import Dataset
+from jsdmcheck.engines.interface import FIT_RULE, summarise_rows
+from jsdmcheck.model.parameters import Parameters
+from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.model.rows import Rows
+from jsdmcheck.numerics.arrays import Floats, Integers
+from jsdmcheck.numerics.diagnostics import Summary
+from jsdmcheck.seeds import CHECKS, generator
+
+TRACES = 6
+
+
+@dataclass(frozen=True)
+class Findings:
+    dataset: Dataset
+    estimates: pd.DataFrame
+    changes: pd.DataFrame
+    contrasts: pd.DataFrame
+    occurrence_curves: dict[str, pd.DataFrame]
+    richness_curves: dict[str, pd.DataFrame]
+    interactions: dict[tuple[str, str], dict[object, pd.DataFrame]]  # richness, given the second
+    variance: pd.DataFrame
+    scores: pd.DataFrame
+    waic: scores.Waic
+    checks: Checks
+    traces: dict[str, Floats]  # chains by draws
+    association_order: Integers
+
+    def of(self, name: str) -> pd.DataFrame:
+        return self.estimates[self.estimates["class"] == name]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables that are written as CSV, under their file names."""
+        curves = [*self.richness_curves.values(), *self.occurrence_curves.values()]
+        tables = {
+            "estimates": self.estimates,
+            "changes": self.changes,
+            "contrasts": self.contrasts,
+            "gradients": pd.concat(curves) if curves else pd.DataFrame(),
+            "variance": self.variance,
+            "scores": self.scores,
+            "checks": self.checks.table(),
+        }
+        return {f"{name}.csv": table for name, table in tables.items() if len(table)}
+
+
+def fitted_rows(dataset: Dataset) -> Rows:
+    return Rows.of(dataset.community, () if dataset.model.factors else ("latcor", "rescor"))
+
+
+def estimates_table(dataset: Dataset, summary: Summary) -> pd.DataFrame:
+    labels = fitted_rows(dataset).labels(dataset.community)
+    names = {key: labels.pop(key) for key in ("estimand", "class")}
+    signed = fitted_rows(dataset).flags(lambda estimand: estimand.signed)
+    supported = signed & ((summary.lower > 0) | (summary.upper < 0))
+    flags = {"supported": supported, "converged": FIT_RULE.met(summary)}
+    return pd.DataFrame(names | summary._asdict() | flags | labels)
+
+
+def analyse(
+    dataset: Dataset, draws: Parameters, seed: int, threads: int, summary: Summary | None = None
+) -> Findings:
+    """`summary` spares the estimates' cost when the engine has just computed them."""
+    community, post = dataset.community, Posterior(draws, dataset.community)
+    summary = summary or summarise_rows(post, fitted_rows(dataset), threads)
+    estimates = estimates_table(dataset, summary)
+    curves = {
+        name: gradients.along(dataset, post, name) for name in dataset.coding.formula.variables
+    }
+    for_waic, for_checks = generator(seed, CHECKS).spawn(2)
+    surveyed = community.at(community.observed.any(axis=1))
+    return Findings(
+        dataset=dataset,
+        estimates=estimates,
+        changes=gradients.probability_changes(dataset, post),
+        contrasts=gradients.richness_contrasts(dataset, post),
+        occurrence_curves={name: pair[0] for name, pair in curves.items()},
+        richness_curves={name: pair[1] for name, pair in curves.items()},
+        interactions={
+            (first, second): {
+                end: gradients.along(dataset, post, first, {second: end})[1]
+                for end in gradients.ends_of(dataset, second)
+            }
+            for first, second in gradients.interacting_pairs(dataset)
+        },
+        variance=partition_variance(dataset, post),
+        scores=scores.species_scores(
+            community, mean_occurrence(post, community.x, community.offset)
+        ),
+        waic=scores.waic(scores.log_likelihoods(draws, surveyed, for_waic, threads)),
+        checks=predictive_checks(draws, surveyed, for_checks),
+        traces=_slowest_traces(dataset, post, estimates),
+        association_order=_association_order(estimates, len(community.species)),
+    )
+
+
+def _association_order(estimates: pd.DataFrame, size: int) -> Integers:
+    """Species by their angle in the two leading eigenvectors of latcor (Friendly 2002)."""
+    pairs = estimates.estimate[estimates["class"] == "latcor"]
+    if pairs.empty:
+        return np.arange(size)
+    vectors = np.linalg.eigh(pair_matrix(pairs.fillna(0), size)).eigenvectors
+    angles = np.arctan2(vectors[:, -2], vectors[:, -1])
+    order = np.argsort(angles)
+    # The circle is cut at its widest gap, so that no cluster is split.
+    return np.roll(order, -np.diff(angles[order], prepend=angles.max() - 2 * np.pi).argmax())
+
+
+def pair_matrix(pairs: pd.Series, size: int) -> Floats:
+    """A class of pairs as a symmetric matrix, with zeros on its diagonal."""
+    matrix = np.zeros((size, size))
+    matrix[np.triu_indices(size, 1)] = pairs
+    return matrix + matrix.T
+
+
+def _slowest_traces(
+    dataset: Dataset, post: Posterior, estimates: pd.DataFrame
+) -> dict[str, Floats]:
+    """The row with the least ESS in each interpreted class: if these mix, all do."""
+    ranked = estimates[estimates.interpreted].sort_values("ess_bulk", na_position="first")
+    chosen = estimates.index.isin(ranked.drop_duplicates("class").index[:TRACES])
+    values = np.concatenate(list(fitted_rows(dataset).where(chosen).values(post)))
+    shaped = values.reshape(-1, *post.parameters.shape)
+    return dict(zip(estimates.estimand[chosen], shaped, strict=True))

@@ -1,0 +1,108 @@
+"""K-fold cross-validation: fit without some sites, and score the predictions for them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from jsdmcheck.analysis import scores
+from jsdmcheck.analysis.findings import fitted_rows
+from jsdmcheck.analysis.prediction import mean_occurrence
+from jsdmcheck.config.schema import Sampler
+from jsdmcheck.data.dataset import Dataset
+from jsdmcheck.engines import engine_named
+from jsdmcheck.engines.interface import REPLICATE_RULE, Task
+from jsdmcheck.errors import InputError
+from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.numerics.arrays import Floats, Integers
+from jsdmcheck.seeds import FOLDS, generator
+
+WATCHED_PER_CLASS = 200
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    dataset: Dataset
+    sampler: Sampler
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    candidate: str
+    fold: int
+    probability: Floats  # held-out sites by species
+    log_score: Floats  # of each held-out site's whole species list
+    converged: bool
+
+
+def assign_folds(groups: np.ndarray, folds: int, seed: int) -> Integers:
+    """Whole groups, largest first and otherwise at random, each to the smallest fold so far."""
+    _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if not 2 <= folds <= sizes.size:
+        raise InputError(
+            f"--folds must be from 2 to {sizes.size:,}, the number of groups or sites."
+        )
+    order = generator(seed, FOLDS).permutation(sizes.size)
+    filled, fold_of = np.zeros(folds, int), np.empty(sizes.size, int)
+    for group in order[np.argsort(-sizes[order], kind="stable")]:
+        fold_of[group] = filled.argmin()
+        filled[fold_of[group]] += sizes[group]
+    return fold_of[members]
+
+
+def hold_out(job: tuple[Candidate, Integers, int, int]) -> HeldOut:
+    """Columns keep the whole data's scale. A level with no training site keeps its prior."""
+    candidate, folds, fold, seed = job
+    dataset, rng = candidate.dataset, generator(seed, (*FOLDS, fold))
+    training, test = dataset.community.at(folds != fold), dataset.community.at(folds == fold)
+    rows = fitted_rows(dataset)
+    task = Task(rows.where(rows.sample(WATCHED_PER_CLASS, rng)), REPLICATE_RULE, candidate.sampler)
+    fit = engine_named(dataset.model.engine).fit(training, dataset.model, task, rng)
+    assert fit.draws is not None
+    probability = mean_occurrence(Posterior(fit.draws, test), test.x, test.offset)
+    log_score = scores.log_predictive_density(scores.log_likelihoods(fit.draws, test, rng))
+    return HeldOut(candidate.name, fold, probability, log_score, fit.converged)
+
+
+def score_candidates(
+    candidates: list[Candidate], folds: Integers, results: list[HeldOut]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One row per candidate with the best first, and one per candidate and species."""
+    records, by_species, by_site = [], [], {}
+    surveyed = candidates[0].dataset.community.observed.any(axis=1)
+    for candidate in candidates:
+        community, model = candidate.dataset.community, candidate.dataset.model
+        own = [result for result in results if result.candidate == candidate.name]
+        probability, log_score = np.empty(community.y.shape), np.empty(len(folds))
+        for result in own:
+            probability[folds == result.fold] = result.probability
+            log_score[folds == result.fold] = result.log_score
+        by_site[candidate.name] = log_score[surveyed]
+        species = scores.species_scores(community, probability)
+        by_species.append(
+            pd.concat([pd.Series(candidate.name, species.index, name="model"), species], axis=1)
+        )
+        records.append(
+            {"model": candidate.name}
+            | model.model_dump(include={"formula", "trait_formula", "factors"})
+            | {"auc": species.auc.mean(), "tjur_r2": species.tjur_r2.mean()}
+            | {
+                "marginal_log_score": species.log_score.mean(),
+                "scored_species": species.auc.count(),
+            }
+            | {"log_score": log_score[surveyed].mean(), "converged": all(r.converged for r in own)}
+        )
+    table = pd.DataFrame(records).sort_values("log_score", ascending=False, kind="stable")
+    gaps = [by_site[name] - by_site[table.model.iloc[0]] for name in table.model]
+    groups = candidates[0].dataset.survey.groups
+    units = np.arange(surveyed.sum()) if groups is None else groups[surveyed]
+    table["difference"] = [gap.mean() for gap in gaps]
+    table["difference_se"] = [_clustered_error(gap, units) for gap in gaps]
+    return table.reset_index(drop=True), pd.concat(by_species, ignore_index=True)
+
+
+def _clustered_error(values: Floats, units: np.ndarray) -> float:
+    """The standard error of a mean, when values of one unit are not independent."""
+    sums = pd.Series(values - values.mean()).groupby(units).sum()
+    return float(np.sqrt(len(sums) * sums.var()) / values.size)

@@ -1,0 +1,69 @@
+"""How each species' variance on the probit scale divides among terms and levels."""
+
+import numpy as np
+import pandas as pd
+
+from jsdmcheck.analysis.intervals import interval
+from jsdmcheck.data.dataset import Dataset
+from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.numerics.arrays import Floats
+
+UNEXPLAINED = "unexplained"
+
+
+def partition_variance(dataset: Dataset, post: Posterior) -> pd.DataFrame:
+    """Shares by species and component; rows with a blank species are the mean over species."""
+    groups = _term_groups(dataset)
+    levels = {
+        f"{name} factors": (loadings**2).sum(axis=-1)
+        for name, loadings in post.parameters.pooled().levels.items()
+        if loadings.size
+    }
+    components = pd.DataFrame(
+        [(name, "term") for name in groups]
+        + [(name, "level") for name in levels]
+        + [(UNEXPLAINED, "residual")],
+        columns=["component", "kind"],
+    )
+    covariance = np.atleast_2d(np.cov(dataset.community.x, rowvar=False))
+    tables, total = [], np.zeros((2, len(components), post.n_draws))
+    for j, name in enumerate(post.community.species):
+        parts = _fixed_parts(post.beta[j], covariance, list(groups.values()))
+        shares = _shares(
+            np.array([*parts, *(v[:, j] for v in levels.values()), np.ones(post.n_draws)])
+        )
+        tables.append(_table(components, name, shares))
+        total += shares / len(post.beta)
+    return pd.concat([_table(components, "", total), *tables], ignore_index=True)
+
+
+def _term_groups(dataset: Dataset) -> dict[str, list[int]]:
+    """x and I(x^2) are one group, since their separate variances depend on where x is zero."""
+    groups: dict[str, list[int]] = {}
+    for a, column in enumerate(dataset.coding.columns[1:], 1):
+        groups.setdefault(":".join(column.variables) or column.term, []).append(a)
+    return groups
+
+
+def _fixed_parts(beta: Floats, covariance: Floats, groups: list[list[int]]) -> list[Floats]:
+    """The variance of x'beta, split in proportion to each group's own, as in Hmsc."""
+
+    def variance(columns: list[int]) -> Floats:
+        return (beta[columns] * (covariance[np.ix_(columns, columns)] @ beta[columns])).sum(axis=0)
+
+    own = [variance(columns) for columns in groups]
+    together = variance([a for columns in groups for a in columns])
+    return [part * together / sum(own) for part in own]
+
+
+@np.errstate(invalid="ignore")
+def _shares(variances: Floats) -> Floats:
+    """Of the total, and of the total without the residual, which is last."""
+    explained = variances / variances[:-1].sum(axis=0) if len(variances) > 1 else variances.copy()
+    explained[-1] = np.nan
+    return np.array([variances / variances.sum(axis=0), explained])
+
+
+def _table(components: pd.DataFrame, species: str, shares: Floats) -> pd.DataFrame:
+    figures = interval(shares[0]) | {"share_of_explained": shares[1].mean(axis=-1)}
+    return pd.DataFrame({"species": species, **components, **figures})

@@ -1,0 +1,121 @@
+"""Predictions from a saved fit, at new sites or along a gradient."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from jsdmcheck.analysis.gradients import along
+from jsdmcheck.analysis.prediction import predict_sites
+from jsdmcheck.data import joins
+from jsdmcheck.data.dataset import Dataset
+from jsdmcheck.data.expression import Variables
+from jsdmcheck.data.table import read_table
+from jsdmcheck.errors import InputError, listing, suggest
+from jsdmcheck.fingerprint import content_digest
+from jsdmcheck.limits import require_memory
+from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.progress import verbose
+from jsdmcheck.report.pages import plural
+from jsdmcheck.storage.fits import load_fit
+from jsdmcheck.storage.folder import claim, default_folder
+from jsdmcheck.storage.formats import csv_bytes
+
+FILES = ("richness.csv", "predictions.csv")
+BYTES_PER_ROW = 400
+
+
+@dataclass(frozen=True)
+class Prediction:
+    predictions: pd.DataFrame  # probability by site and species
+    richness: pd.DataFrame
+    converged: bool
+    summary: str
+    folder: Path
+
+
+def predict(
+    fit: str | Path,
+    sites: str | Path | pd.DataFrame | None = None,
+    *,
+    gradient: str | None = None,
+    site_column: str | None = None,
+    decimal: str | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> Prediction:
+    """Each species' probability of being recorded, and expected richness, with 95% intervals.
+
+    Give a table of new `sites`, or the covariate to use as a `gradient`.
+    """
+    if (sites is None) == (gradient is None):
+        raise InputError("Give either --sites FILE or --gradient COVARIATE.")
+    saved = load_fit(fit)
+    dataset, post = saved.dataset, Posterior(saved.draws, saved.dataset.community)
+    known = dataset.coding.formula.variables
+    if gradient is not None and gradient not in known:
+        raise InputError(
+            f"{gradient!r} is not a covariate of the fit.{suggest(gradient, known)} "
+            f"It has {listing(known) or 'none'}."
+        )
+    names, covariates = ([], {}) if gradient else _read(sites, dataset, site_column, decimal)
+    path = default_folder(out, saved.config.name, "predict")
+    key = content_digest(saved.record["key"], gradient, names, covariates)
+    with (
+        verbose(not quiet),
+        threadpool_limits(1),
+        claim(path, "predict", key, FILES, overwrite) as folder,
+    ):
+        if gradient:
+            cells, richness = along(dataset, post, gradient)
+        else:
+            labels = pd.DataFrame({"site": names} | _extrapolation(dataset, covariates, len(names)))
+            cells, richness = predict_sites(post, *dataset.at(covariates, names), labels)
+        folder.publish({"richness.csv": csv_bytes(richness), "predictions.csv": csv_bytes(cells)})
+    converged = saved.record["converged"]
+    return Prediction(
+        cells, richness, converged, _summary(richness, len(post.beta), converged), path
+    )
+
+
+def _read(
+    source: object, dataset: Dataset, site_column: str | None, decimal: str | None
+) -> tuple[list[str], Variables]:
+    fitted = dataset.survey.covariates
+    table = read_table(source, "sites", [*fitted, *joins.id_headers("site")], decimal)
+    if site_column:
+        table.require(site_column)
+    names = joins.read_sites(table, site_column, list(fitted))
+    require_memory(BYTES_PER_ROW * len(names) * len(dataset.survey.species), "This prediction")
+    covariates = {}
+    for name, values in fitted.items():
+        if values.dtype.kind == "f":
+            table.numbers(table.require(name))  # Text here must not pass for a category.
+        covariates[name] = table.variable(name, names, is_category=values.dtype.kind != "f")
+    return names, covariates
+
+
+def _extrapolation(dataset: Dataset, covariates: Variables, count: int) -> dict:
+    """Whether each site lies outside the fitted range of a covariate, and of which."""
+    outside: list[list[str]] = [[] for _ in range(count)]
+    for name, fitted in dataset.survey.covariates.items():
+        if fitted.dtype.kind == "f":
+            for row in np.flatnonzero(
+                (covariates[name] < fitted.min()) | (covariates[name] > fitted.max())
+            ):
+                outside[row].append(name)
+    return {"extrapolated": list(map(bool, outside)), "outside": list(map("; ".join, outside))}
+
+
+def _summary(richness: pd.DataFrame, species: int, converged: bool) -> str:
+    lines = [f"Predicted {species:,} species at {plural(len(richness), 'point')}."]
+    if "extrapolated" in richness and (count := int(richness.extrapolated.sum())):
+        lines.append(
+            f"Outside the fitted range, and marked as extrapolated: {plural(count, 'site')}."
+        )
+    if not converged:
+        lines.append("The fit did NOT converge, so these predictions are unreliable.")
+    return "\n".join(lines)

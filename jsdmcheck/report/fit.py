@@ -1,0 +1,151 @@
+"""A fit's report.md, report.html and figures."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from jsdmcheck.analysis.findings import Findings
+from jsdmcheck.analysis.scores import INFLUENTIAL
+from jsdmcheck.data.coding import Column
+from jsdmcheck.engines.interface import FIT_RULE
+from jsdmcheck.report import check_figures, effect_figures
+from jsdmcheck.report.pages import MOST_ROWS, number, render
+from jsdmcheck.report.style import save, styled
+from jsdmcheck.report.terms import Wording
+
+FIGURES = {
+    "responses": effect_figures.responses,
+    "traits": effect_figures.traits,
+    "richness": effect_figures.richness,
+    "occurrence": effect_figures.occurrence,
+    "variance": effect_figures.variance,
+    "associations": effect_figures.associations,
+    "model-fit": check_figures.model_fit,
+    "checks": check_figures.predictive_checks,
+    "traces": check_figures.traces,
+}
+FIGURE_FILES = tuple(f"figures/{name}.{kind}" for name in FIGURES for kind in ("png", "pdf"))
+PRINT_DPI = 300
+
+
+def headline(record: dict) -> str:
+    state = f"largest R-hat {number(record['max_rhat'], 3)}, smallest ESS {number(record['min_ess'], 0)}"
+    if record["converged"]:
+        return f"Converged after {record['sweeps']:,} sweeps a chain: {state}."
+    cap = "at the cap of" if record["capped"] else "after the fixed"
+    return (
+        f"NOT CONVERGED {cap} {record['sweeps']:,} sweeps a chain: {state}, against limits of "
+        f"{FIT_RULE.rhat} and {FIT_RULE.ess}. Do not report these results. "
+        + (
+            "Raise sampler.max_sweeps."
+            if record["capped"]
+            else "Remove sampler.draws, or raise it."
+        )
+    )
+
+
+def figure_files(findings: Findings, record: dict) -> dict[str, bytes]:
+    files, words = {}, Wording(record["units"])
+    with styled():
+        for name, draw in FIGURES.items():
+            if figure := draw(findings, words):
+                for kind in ("png", "pdf"):
+                    files[f"figures/{name}.{kind}"] = save(figure, kind, PRINT_DPI)
+    return files
+
+
+def report_pages(
+    findings: Findings, record: dict, files: Mapping[str, bytes], validation: dict | None
+) -> dict[str, bytes]:
+    """`files` holds the PNG figures, among others."""
+    dataset, pairs, scores = findings.dataset, findings.of("latcor"), findings.scores
+    columns, checks = dataset.coding.columns, findings.checks
+    return render(
+        "fit.md",
+        "report",
+        {name: files[path] for name in FIGURES if (path := f"figures/{name}.png") in files},
+        linked=True,
+        record=record,
+        config=record["config"],
+        headline=headline(record),
+        validation=validation,
+        notes=dataset.survey.notes,
+        words=Wording(record["units"]),
+        effects=[_effect(findings, column) for column in columns if column.alone],
+        entangled=[_support(findings, column) for column in columns[1:] if not column.alone],
+        traits=_trait_effects(findings),
+        contrasts=findings.contrasts.to_dict("records")[:MOST_ROWS],
+        richness=findings.of("richness").to_dict("records")[0],
+        variance=findings.variance[findings.variance.species == ""].to_dict("records"),
+        pairs=_counts(pairs) | {"top": _most_telling(pairs[pairs.supported])},
+        auc=scores.auc.describe(),
+        tjur=scores.tjur_r2.describe(),
+        waic=findings.waic,
+        influential=INFLUENTIAL,
+        checks=checks,
+        richness_sd=checks.richness_sd.to_dict("records")[0],
+        mixing=_mixing(findings.estimates),
+        rule=FIT_RULE,
+    )
+
+
+def _counts(rows: pd.DataFrame) -> dict:
+    positive, negative = int((rows.lower > 0).sum()), int((rows.upper < 0).sum())
+    unclear = len(rows) - positive - negative
+    return {"total": len(rows), "positive": positive, "negative": negative, "unclear": unclear}
+
+
+def _most_telling(rows: pd.DataFrame, most: int = MOST_ROWS) -> list[dict]:
+    """The rows whose intervals lie furthest from zero, from the highest estimate down."""
+    distance = pd.concat([rows.lower, -rows.upper], axis=1).max(axis=1)
+    chosen = rows.loc[distance.nlargest(most).index]
+    return chosen.sort_values("estimate", ascending=False).to_dict("records")
+
+
+def _support(findings: Findings, column: Column) -> dict:
+    rows = findings.of("popavg")
+    return {"column": column} | _counts(rows[rows.term == column.name])
+
+
+def _effect(findings: Findings, column: Column) -> dict:
+    species, average, change = (
+        table[table.term == column.name]
+        for table in (findings.of("popavg"), findings.of("comm_popavg"), findings.changes)
+    )
+    share = max(3, MOST_ROWS // len(findings.changes))
+    return _support(findings, column) | {
+        "average": average.to_dict("records")[0],
+        "change": change.to_dict("records")[0],
+        "top": _most_telling(species, share),
+    }
+
+
+def _trait_effects(findings: Findings) -> list[dict]:
+    """Each effect among the sampled species, beside its Gamma."""
+    terms = {column.name: column for column in findings.dataset.coding.columns}
+    traits = {column.name: column for column in findings.dataset.trait_coding.columns}
+    pool = {(row["trait"], row["term"]): row for row in findings.of("trait").to_dict("records")}
+    sampled = findings.of("popavg_trait")
+    return [
+        {"trait": traits[row["trait"]], "term": terms[row["term"]], "sampled": row}
+        | {"pool": pool[row["trait"], row["term"]]}
+        for row in (
+            sampled.to_dict("records") if len(sampled) <= MOST_ROWS else _most_telling(sampled)
+        )
+    ]
+
+
+def _mixing(estimates: pd.DataFrame) -> list[dict]:
+    """An undefined R-hat is shown as such, not skipped."""
+    return [
+        {
+            "class": name,
+            "interpreted": rows.interpreted.all(),
+            "rows": len(rows),
+            "rhat": rows.rhat.max(skipna=False),
+            "ess_bulk": rows.ess_bulk.min(skipna=False),
+            "ess_tail": rows.ess_tail.min(skipna=False),
+            "short": int((~rows.converged).sum()),
+        }
+        for name, rows in estimates.groupby("class", sort=False)
+    ]

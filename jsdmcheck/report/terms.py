@@ -1,0 +1,35 @@
+"""Covariates and traits in a reader's words, with their units."""
+
+from dataclasses import dataclass
+
+from jsdmcheck.data.coding import Column
+from jsdmcheck.report.pages import significant
+
+
+@dataclass(frozen=True)
+class Wording:
+    units: dict[str, str]
+
+    def amount(self, name: str, value: object) -> str:
+        """A value of a variable: 14.2 °C, or forest."""
+        if isinstance(value, str):
+            return value
+        unit = self.units.get(name, "")
+        return f"{significant(value)}{'' if unit == '%' else ' '}{unit}".strip()  # type: ignore[arg-type]
+
+    def axis(self, name: str) -> str:
+        return f"{name} ({self.units[name]})" if name in self.units else name
+
+    def step(self, column: Column) -> str:
+        """What one unit of a model column is."""
+        if column.contrast:
+            return f"{column.term} {column.contrast[0]} against {column.contrast[1]}"
+        if column.indicator:
+            return f"{column.name} 1 against 0"
+        return f"one SD of {column.name} ({self.amount(column.name, column.sd)})"
+
+    def higher(self, column: Column) -> str:
+        """Completes "where ..."."""
+        if column.contrast:
+            return f"{column.term} is {column.contrast[0]} rather than {column.contrast[1]}"
+        return f"{column.name} is {'1 rather than 0' if column.indicator else 'higher'}"
