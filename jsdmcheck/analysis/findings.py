@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from jsdmcheck.analysis import gradients, scores
+from jsdmcheck.analysis import gradients
 from jsdmcheck.analysis.checks import Checks, predictive_checks
 from jsdmcheck.analysis.prediction import mean_occurrence
+from jsdmcheck.analysis.scores import Waic, log_likelihoods, species_scores, waic
 from jsdmcheck.analysis.variance import partition_variance
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.engines.interface import FIT_RULE, summarise_rows
@@ -29,10 +30,11 @@ class Findings:
     contrasts: pd.DataFrame
     occurrence_curves: dict[str, pd.DataFrame]
     richness_curves: dict[str, pd.DataFrame]
-    interactions: dict[tuple[str, str], dict[object, pd.DataFrame]]  # richness, given the second
+    # Richness along the first covariate, at each of a few values of the second.
+    interactions: dict[tuple[str, str], dict[float | str, pd.DataFrame]]
     variance: pd.DataFrame
     scores: pd.DataFrame
-    waic: scores.Waic
+    waic: Waic
     checks: Checks
     traces: dict[str, Floats]  # chains by draws
     association_order: Integers
@@ -79,7 +81,7 @@ def analyse(
         name: gradients.along(dataset, post, name) for name in dataset.coding.formula.variables
     }
     for_waic, for_checks = generator(seed, CHECKS).spawn(2)
-    surveyed = community.at(community.observed.any(axis=1))
+    surveyed = community.at(community.surveyed)
     return Findings(
         dataset=dataset,
         estimates=estimates,
@@ -95,10 +97,8 @@ def analyse(
             for first, second in gradients.interacting_pairs(dataset)
         },
         variance=partition_variance(dataset, post),
-        scores=scores.species_scores(
-            community, mean_occurrence(post, community.x, community.offset)
-        ),
-        waic=scores.waic(scores.log_likelihoods(draws, surveyed, for_waic, threads)),
+        scores=species_scores(community, mean_occurrence(post, community.x, community.offset)),
+        waic=waic(log_likelihoods(draws, surveyed, for_waic, threads)),
         checks=predictive_checks(draws, surveyed, for_checks),
         traces=_slowest_traces(dataset, post, estimates),
         association_order=_association_order(estimates, len(community.species)),

@@ -70,7 +70,7 @@ def score_candidates(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One row per candidate with the best first, and one per candidate and species."""
     records, by_species, by_site = [], [], {}
-    surveyed = candidates[0].dataset.community.observed.any(axis=1)
+    surveyed = candidates[0].dataset.community.surveyed
     for candidate in candidates:
         community, model = candidate.dataset.community, candidate.dataset.model
         own = [result for result in results if result.candidate == candidate.name]

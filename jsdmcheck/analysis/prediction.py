@@ -20,7 +20,7 @@ def mean_occurrence(post: Posterior, x: Floats, offset: Floats) -> Floats:
 def predict_sites(
     post: Posterior, x: Floats, offset: Floats, labels: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Probabilities by site and species, and expected richness by site. `labels` names the sites."""
+    """Probabilities by site and species, and expected richness. `labels` names the sites."""
     species = post.community.species
     cells, richness = np.empty((len(x), len(species), 3)), np.empty((len(x), 3))
     for sites in post.blocks(len(x)):

@@ -38,10 +38,19 @@ def partition_variance(dataset: Dataset, post: Posterior) -> pd.DataFrame:
 
 
 def _term_groups(dataset: Dataset) -> dict[str, list[int]]:
-    """x and I(x^2) are one group, since their separate variances depend on where x is zero."""
+    """Terms that share a covariate are one group.
+
+    The separate variances of x, I(x^2) and x:z would depend on where x happens to be zero.
+    """
+    columns, order = dataset.coding.columns, dataset.coding.formula.variables
+    linked = {name: {name} for name in order}
+    for column in columns:
+        merged = set().union(*(linked[name] for name in column.variables))
+        linked |= dict.fromkeys(merged, merged)
     groups: dict[str, list[int]] = {}
-    for a, column in enumerate(dataset.coding.columns[1:], 1):
-        groups.setdefault(":".join(column.variables) or column.term, []).append(a)
+    for a, column in enumerate(columns[1:], 1):
+        label = " with ".join(sorted(linked[column.variables[0]], key=order.index))
+        groups.setdefault(label, []).append(a)
     return groups
 
 

@@ -94,10 +94,11 @@ def _analyses(
 ) -> list[Analysis]:
     if not configs:
         raise InputError("Give at least one config to compare.")
-    changes = product(formulas or [None], factors or [None])
+    by_formula: list[Settings] = [{"model.formula": text} for text in formulas] or [{}]
+    by_factors: list[Settings] = [{"model.factors": count} for count in factors] or [{}]
     return [
-        load_analysis(config, with_options(settings, **{"model.formula": f, "model.factors": k}))
-        for config, (f, k) in product(configs, list(changes))
+        load_analysis(config, {**settings, **formula, **count})
+        for config, formula, count in product(configs, by_formula, by_factors)
     ]
 
 
@@ -115,9 +116,8 @@ def _candidates(analyses: list[Analysis], group: str | None, jobs: int) -> list[
                 f"{analysis.name} and {analyses[0].name} have different records, or the same ones "
                 "in another order, so their scores cannot be compared."
             )
-        each = fit_bytes(
-            *survey.y.shape, len(dataset.community.terms), dataset.model, analysis.sampler
-        )
+        n, m, p = len(survey.sites), len(survey.species), len(dataset.community.terms)
+        each = fit_bytes(n, m, p, dataset.model, analysis.sampler)
         require_memory(jobs * each, "This comparison")
         candidates.append(Candidate(f"{analysis.name} {number}", dataset, analysis.sampler))
     note(describe(candidates[0].dataset))

@@ -135,7 +135,7 @@ def _read(path: Path) -> tuple[dict, dict[Location, int]]:
     return content, dict(_key_lines(yaml.compose(text, _Loader), ()))
 
 
-def _key_lines(node: yaml.Node, location: Location) -> Iterator[tuple[Location, int]]:
+def _key_lines(node: yaml.Node | None, location: Location) -> Iterator[tuple[Location, int]]:
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         yield (*location, key.value), key.start_mark.line + 1
         yield from _key_lines(value, (*location, key.value))

@@ -269,4 +269,4 @@ class Analysis(Config):
 
 def json_schema(kind: str) -> dict:
     """For editors: the schema of a "config" file or of a "design" file."""
-    return {"config": Analysis, "design": DesignStudy}[kind].model_json_schema()
+    return (DesignStudy if kind == "design" else Analysis).model_json_schema()

@@ -50,8 +50,7 @@ class Dataset:
             terms=coding.names,
             trait_terms=trait_coding.names,
         )
-        surveyed = community.observed.any(axis=1)
-        require_full_rank(community.x[surveyed], coding.names, "In model.formula")
+        require_full_rank(community.x[community.surveyed], coding.names, "In model.formula")
         require_full_rank(community.t, trait_coding.names, "In model.trait_formula")
         return cls(survey, model, community, coding, trait_coding)
 

@@ -30,10 +30,16 @@ TOKEN = re.compile(
 )
 Token = tuple[str, str]  # kind, text
 
+
+def _log(x: np.ndarray, base: float = np.e) -> np.ndarray:
+    return np.log(x) / np.log(base)
+
+
 CATEGORY_FUNCTIONS = ("factor", "as.factor", "C", "relevel")
+# Wrapped, because NumPy would write its result into a second argument.
 MATHS: dict[str, Callable] = {
     "I": lambda x: x,
-    "log": lambda x, base=np.e: np.log(x) / np.log(base),
+    "log": _log,
     "log2": lambda x: np.log2(x),
     "log10": lambda x: np.log10(x),
     "log1p": lambda x: np.log1p(x),
@@ -159,7 +165,7 @@ def _function(name: str, state: dict) -> Callable:
     def poly(x: np.ndarray, degree: float = 1.0, raw: float = 0.0) -> np.ndarray:
         if np.ndim(degree) or degree not in range(1, 11):
             raise ValueError("the degree must be a whole number from 1 to 10")
-        return transforms.poly(x, int(degree), bool(raw), _state=state).__wrapped__
+        return np.asarray(transforms.poly(x, int(degree), bool(raw), _state=state))
 
     def scale(x: np.ndarray) -> np.ndarray:
         return transforms.scale(x, _state=state)

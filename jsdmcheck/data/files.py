@@ -5,9 +5,11 @@ import datetime
 import io
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -42,7 +44,7 @@ def read_workbook(path: Path, sheet: str | None, role: str) -> list[Line]:
 
     check_readable(path, MAX_TABLE_BYTES // 4)
     try:
-        book = CalamineWorkbook.from_path(path)
+        book = CalamineWorkbook.from_path(path, load_merged_cells=False)
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except (CalamineError, OSError) as error:
         raise InputError(f"{path} is not a readable workbook: {error}.") from None
@@ -85,7 +87,7 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(visible.split()))
 
 
-def _reader(text: str, delimiter: str) -> "csv._reader":
+def _reader(text: str, delimiter: str) -> Any:
     # Strict reading would refuse a space after a closing quote, so those spaces go first.
     stream = io.StringIO(text.replace(f'" {delimiter}', f'"{delimiter}'), newline="")
     return csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -94,8 +96,6 @@ def _reader(text: str, delimiter: str) -> "csv._reader":
 def _evenness(text: str, delimiter: str) -> int:
     """How many of the first rows split into the commonest number of cells, if that exceeds one."""
     widths: Counter[int] = Counter()
-    try:
+    with suppress(csv.Error):  # The sample may end inside a quoted cell.
         widths.update(len(cells) for cells in islice(_reader(text, delimiter), 200))
-    except csv.Error:
-        pass
     return max((count for width, count in widths.items() if width > 1), default=0)

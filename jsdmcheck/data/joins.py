@@ -62,7 +62,8 @@ def no_names(table: Table, kind: str) -> InputError:
 
 
 def unique_names(table: Table, column: int, kind: str) -> list[str]:
-    names, seen = table.names(column), {}  # type: ignore[var-annotated]
+    names = table.names(column)
+    seen: dict[str, int] = {}
     for row, name in enumerate(names):
         if (first := seen.setdefault(name, row)) != row:
             problem = f"{name!r} is also in row {table.lines[first]}. Give each {kind} one row."

@@ -31,7 +31,7 @@ def to_number(text: str, decimal: str) -> float | None:
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that some cell proves: 1,5 does, but 1,500 could be either."""
-    marks = set()
+    marks: set[str] = set()
     for text in texts:
         if "." in text or "," in text:
             readings = [mark for mark in ".," if to_number(text, mark) is not None]

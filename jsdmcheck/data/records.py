@@ -156,7 +156,7 @@ def _long_counts(
     if doubtful:
         raise InputError(
             f"{table.source}: {listing(table.header[i] for i in doubtful)} may hold the counts. "
-            "Name that column with data.count_column, or set it to false if each row is a detection."
+            "Name that column with data.count_column, or set it to false if all are detections."
         )
     return every_row
 

@@ -38,7 +38,7 @@ class Table:
         return len(self.cells)
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Table":
-        return replace(self, cells=self.cells[rows], lines=self.lines[rows], decimal=self.decimal)
+        return replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
     def find(self, name: str) -> int | None:
         """The column with this name: spelt exactly so, or else but for case and spacing."""
@@ -175,10 +175,14 @@ def _header_row(rows: list[list[str]], expected: Collection[str]) -> int:
         for i, cells in enumerate(rows[:HEADER_SEARCH])
         if filled[i] + (not cells[0]) >= min(usual, 2) and filled[i] >= usual - 1
     ] or [0]
-    named = [i for i in full if known & set(map(loosely, rows[i]))]
     # A species may be called "Plot"; a row of data is told from a header by its numbers.
-    named = [i for i in named if not any(_has_numbers(rows[j]) for j in full if j < i)] or full
-    return named[0]
+    first_data = next((i for i in full if _has_numbers(rows[i])), len(rows))
+    named = [
+        i for i, cells in enumerate(rows[: first_data + 1]) if known & set(map(loosely, cells))
+    ]
+    return (
+        [i for i in named if i in full] or [i for i in named if filled[i] == usual - 1] or full
+    )[0]
 
 
 def _has_numbers(cells: list[str]) -> bool:
@@ -196,6 +200,6 @@ def _build(source: str, header: list[str], body: list[files.Line]) -> Table:
                 f"{source}, row {number}: {len(cells)} cells under a header of {width}. "
                 "Put quotes around any value that contains the delimiter."
             )
-    cells = np.array([(row + [CUT_SHORT] * (width - len(row)))[:width] for _, row in body], object)
-    used = [i for i in range(width) if header[i] or not set(cells[:, i]) <= {"", CUT_SHORT}]
-    return Table(source, [header[i] for i in used], cells[:, used], np.array([n for n, _ in body]))
+    grid = np.array([(row + [CUT_SHORT] * (width - len(row)))[:width] for _, row in body], object)
+    used = [i for i in range(width) if header[i] or not set(grid[:, i]) <= {"", CUT_SHORT}]
+    return Table(source, [header[i] for i in used], grid[:, used], np.array([n for n, _ in body]))

@@ -131,7 +131,7 @@ def rate(hit: Flags, among: Flags) -> Rate:
     spread = ((hits - share * trials) ** 2).sum() * clusters / np.float64(clusters - 1)
     mcse = np.sqrt(spread) / trials.sum()
     effective = min(share * (1 - share) / mcse**2, trials.sum()) if mcse > 0 else clusters
-    return Rate(float(share), float(mcse), *map(float, wilson(share, np.float64(effective))))
+    return Rate(float(share), float(mcse), *map(float, wilson(share, np.array(effective, float))))
 
 
 @np.errstate(invalid="ignore", divide="ignore")

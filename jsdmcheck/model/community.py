@@ -27,6 +27,11 @@ class Community:
     def observed(self) -> Flags:
         return ~np.isnan(self.y)
 
+    @property
+    def surveyed(self) -> Flags:
+        """The sites at which any species was looked for."""
+        return self.observed.sum(axis=1) > 0
+
     def at(self, sites: Integers | Flags) -> "Community":
         """The same species at some of the sites."""
         return replace(self, y=self.y[sites], x=self.x[sites], offset=self.offset[sites])

@@ -40,13 +40,11 @@ def site_log_likelihood(post: Posterior, draw: int, rng: np.random.Generator) ->
     """log p(y_i | one draw), for each site of the posterior's community."""
     community, loadings = post.community, post.loadings[..., draw]
     (m, k), size = loadings.shape, linalg.padded(loadings.shape[1])
-    work = _Work(
-        np.zeros((size, m), f32),
-        *np.zeros((3, m), f32),
-        *np.zeros((2, size)),
-        np.zeros((size, size)),
-        linalg.aligned_zeros(size, POINTS),
-        *linalg.aligned_zeros(3, POINTS),
+    by_species, by_factor = np.zeros((3, m), f32), np.zeros((2, size))
+    by_point = linalg.aligned_zeros(3, POINTS)
+    square, points = np.zeros((size, size)), linalg.aligned_zeros(size, POINTS)
+    work = _Work._make(
+        [np.zeros((size, m), f32), *by_species, *by_factor, square, points, *by_point]
     )
     work.loadings[:k] = loadings.T
     fixed = community.offset[:, None] + community.x @ post.beta[..., draw].T
@@ -136,5 +134,5 @@ def _average_weight(sign: Singles, k: int, work: _Work) -> float:
     for r in range(POINTS):
         top = max(top, work.log_weight[r])
     for r in range(POINTS):
-        total += normal.exp(work.log_weight[r] - top)
+        total += float(normal.exp(work.log_weight[r] - top))
     return top + math.log(total / POINTS)

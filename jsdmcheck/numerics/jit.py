@@ -19,16 +19,17 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_NO_HEAP: dict[str, Any] = _OPTIONS | {"_nrt": False}
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """A step of compiled code. It cannot allocate, which spares it all reference counting."""
-    return numba.njit(_nrt=False, **_OPTIONS)(function)
+    return numba.njit(**_NO_HEAP)(function)
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that is pasted into its callers, because it is tiny or in the innermost loop."""
-    return numba.njit(_nrt=False, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_NO_HEAP)(function)
 
 
 def entry(purpose: str) -> Callable[[Callable[P, R]], Callable[P, R]]:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jsdmcheck.analysis.findings import Findings
-from jsdmcheck.report.style import BLUE, GREY, PALE, VERMILION, WIDTH, panels, short
+from jsdmcheck.report.style import BLUE, GREY, PALE, VERMILION, WIDTH, Look, panels, short
 from jsdmcheck.report.terms import Wording
 
 TRACE_POINTS = 500
@@ -32,7 +32,7 @@ def predictive_checks(findings: Findings, words: Wording) -> Figure:
     species, counts = checks.prevalence, checks.richness
     axes[0].vlines(species.observed, species.lower, species.upper, color=PALE, linewidth=1)
     _against_observed(axes[0], species, "Sites with a species")
-    band = {"color": BLUE, "alpha": 0.2, "linewidth": 0, "step": "mid"}
+    band: Look = {"color": BLUE, "alpha": 0.2, "linewidth": 0, "step": "mid"}
     axes[1].fill_between(counts.richness, counts.lower, counts.upper, **band)
     axes[1].step(counts.richness, counts.estimate, where="mid", color=BLUE, label="Simulated")
     axes[1].plot(counts.richness, counts.observed, ".", color="black", ms=4, label="Observed")
@@ -51,7 +51,7 @@ def _against_observed(panel: Axes, table: pd.DataFrame, title: str) -> None:
     size = 1.5 if many else 4
     panel.plot(inside.observed, inside.estimate, ".", color=BLUE, ms=size, rasterized=many)
     if len(outside):
-        look = {"color": VERMILION, "ms": max(size, 2.5), "mew": 0.7, "rasterized": many}
+        look: Look = {"color": VERMILION, "ms": max(size, 2.5), "mew": 0.7, "rasterized": many}
         panel.plot(outside.observed, outside.estimate, "x", label="Outside the 95% range", **look)
         panel.legend(fontsize=7, handletextpad=0, loc="upper left")
     panel.axline((0, 0), slope=1, color="black", linewidth=0.6)

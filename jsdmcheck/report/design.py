@@ -1,5 +1,7 @@
 """A scenario in the form that the templates describe it."""
 
+from typing import Any
+
 import numpy as np
 
 from jsdmcheck.config.schema import Priors
@@ -8,7 +10,7 @@ from jsdmcheck.seeds import TEMPLATE, generator
 from jsdmcheck.simulator.sources import Tabled
 
 
-def design_context(experiment: Experiment) -> dict[str, object]:
+def design_context(experiment: Experiment) -> dict[str, Any]:
     scenario, rng = experiment.scenario, generator(experiment.seed, TEMPLATE)
     sites, species = scenario.sites.draw(rng), scenario.species.draw(rng)
     terms = zip(sites.planted_terms, scenario.gamma, np.sqrt(np.diag(scenario.v)), strict=True)

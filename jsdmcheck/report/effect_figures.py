@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from jsdmcheck.analysis.findings import Findings, pair_matrix
 from jsdmcheck.report import style
-from jsdmcheck.report.style import BLUE, GREY, PALE, VERMILION, panels, short, wrapped
+from jsdmcheck.report.style import BLUE, GREY, PALE, VERMILION, Look, panels, short, wrapped
 from jsdmcheck.report.terms import Wording
 
 MOST_NAMED = 70  # species; beyond this their names could not be read
@@ -51,9 +51,12 @@ def _intervals(panel: Axes, rows: pd.DataFrame, large: bool) -> None:
     kinds = np.where(rows.supported, rows.estimate < 0, 2)
     for kind, (colour, fill) in enumerate(SUPPORT.values()):
         these, y = rows[kinds == kind], np.flatnonzero(kinds == kind)
-        line = {"color": colour if large or kind < 2 else "#BBBBBB", "lw": 1 if large else 0.4}
+        line: Look = {
+            "color": colour if large or kind < 2 else "#BBBBBB",
+            "lw": 1 if large else 0.4,
+        }
         panel.hlines(y, these.lower, these.upper, **line)
-        point = {"mfc": fill, "ms": 3.5} if large else {"ms": 0.8}
+        point: Look = {"mfc": fill, "ms": 3.5} if large else {"ms": 0.8}
         panel.plot(these.estimate, y, "o", color=colour, **point)
     panel.axvline(0, color="black", linewidth=0.6)
     panel.set_ylim(-0.8, len(rows) - 0.2)
@@ -106,7 +109,7 @@ def variance(findings: Findings, words: Wording) -> Figure | None:
     edges = np.arange(len(species) + 1) - 0.5
     for part, row, colour in zip(shares[order].T, mean.itertuples(), colours, strict=True):
         label = f"{short(row.component)}, mean {row.estimate:.0%}"
-        look = {"color": colour, "label": f" {label}", "fill": True, "linewidth": 0}
+        look: Look = {"color": colour, "label": f" {label}", "fill": True, "linewidth": 0}
         panel.stairs(left + part, edges, baseline=left, orientation="horizontal", **look)
         left = left + part
     names = [short(species[j]) for j in order] if named else []
@@ -170,7 +173,7 @@ def occurrence(findings: Findings, words: Wording) -> Figure | None:
     for panel, (name, curve) in zip(axes, curves, strict=False):
         x = _positions(curve.value[:: len(species)])
         lines = curve.estimate.to_numpy().reshape(-1, len(species))
-        faint = {"color": GREY, "linewidth": 0.6, "alpha": min(0.8, 5 / len(species) ** 0.5)}
+        faint: Look = {"color": GREY, "linewidth": 0.6, "alpha": min(0.8, 5 / len(species) ** 0.5)}
         drawn = panel.plot(x, lines, marker="." if len(x) < 20 else "", **({} if few else faint))
         if not few:
             drawn = drawn[:1] + panel.plot(x, lines.mean(axis=1), color=BLUE, linewidth=2)

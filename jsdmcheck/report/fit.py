@@ -29,7 +29,8 @@ PRINT_DPI = 300
 
 
 def headline(record: dict) -> str:
-    state = f"largest R-hat {number(record['max_rhat'], 3)}, smallest ESS {number(record['min_ess'], 0)}"
+    rhat, ess = number(record["max_rhat"], 3), number(record["min_ess"], 0)
+    state = f"largest R-hat {rhat}, smallest ESS {ess}"
     if record["converged"]:
         return f"Converged after {record['sweeps']:,} sweeps a chain: {state}."
     cap = "at the cap of" if record["capped"] else "after the fixed"

@@ -17,6 +17,7 @@ BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PALETTE = (BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", VERMILION, "#F0E442", "#000000")
 GREY, PALE = "#7F7F7F", "#D9D9D9"
 DIVERGING = "RdBu"  # red is negative and blue positive, as with VERMILION and BLUE
+Look = dict[str, Any]  # keyword arguments for matplotlib
 WIDTH = 7.2  # inches: a journal's full page
 STYLE: Any = {
     "font.size": 8,

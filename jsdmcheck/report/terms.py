@@ -10,12 +10,12 @@ from jsdmcheck.report.pages import significant
 class Wording:
     units: dict[str, str]
 
-    def amount(self, name: str, value: object) -> str:
+    def amount(self, name: str, value: float | str) -> str:
         """A value of a variable: 14.2 °C, or forest."""
         if isinstance(value, str):
             return value
         unit = self.units.get(name, "")
-        return f"{significant(value)}{'' if unit == '%' else ' '}{unit}".strip()  # type: ignore[arg-type]
+        return f"{significant(value)}{'' if unit == '%' else ' '}{unit}".strip()
 
     def axis(self, name: str) -> str:
         return f"{name} ({self.units[name]})" if name in self.units else name

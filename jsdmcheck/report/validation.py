@@ -1,6 +1,5 @@
 """VALIDATION.md and its HTML twin."""
 
-import numpy as np
 import pandas as pd
 
 from jsdmcheck.config.schema import Gate, Study
@@ -71,14 +70,15 @@ def validation_pages(
 
 def _convergence(found: Pass) -> dict[str, object]:
     finished = [replicate for replicate in found.replicates if not replicate.error]
+    sweeps = pd.Series([replicate.sweeps for replicate in finished], dtype=float)
     return {
         "nsim": len(found.replicates),
         "converged": found.converged,
         "errors": found.errors,
         "can_judge": found.can_judge,
         "capped": sum(replicate.capped for replicate in finished),
-        "median_sweeps": np.median([replicate.sweeps for replicate in finished] or [np.nan]),
-        "most_sweeps": max((replicate.sweeps for replicate in finished), default=np.nan),
+        "median_sweeps": sweeps.median(),
+        "most_sweeps": sweeps.max(),
         "failures": [replicate for replicate in found.replicates if not replicate.converged],
     }
 

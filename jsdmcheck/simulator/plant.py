@@ -67,7 +67,7 @@ def plant(scenario: Scenario, rng: np.random.Generator) -> Planted:
     records = np.array(
         [present & (rng.random(present.shape) < scenario.detection) for _ in range(scenario.visits)]
     )
-    y = 1.0 * records.any(axis=0)
+    y = records.max(axis=0).astype(float)
     if scenario.surveyed is not None:
         y[~scenario.surveyed[np.ix_(sites.rows, traits.rows)]] = np.nan
     community = Community(

@@ -58,7 +58,7 @@ def start_chain(
     beta = rng.normal(0, 0.5 / np.sqrt(p), (m, p))
     beta[:, 0] -= community.offset.mean()
     shape, rate = priors.delta(k)
-    tau = np.cumprod(np.divide(shape, rate))
+    tau = np.cumprod(np.divide(shape, rate), dtype=float)
     loadings = rng.standard_normal((m, k)) * np.minimum(tau**-0.5, 0.3)
     latent = community.offset + beta @ community.x.T + sign[:, :n]
     return Chain(

@@ -33,7 +33,7 @@ T_CURVATURE = 0.7
 
 @inline
 def update_coefficients(chain: Chain, j: int, adapt: float, rng: Generator) -> float:
-    """One Hamiltonian Monte Carlo transition. Returns s, and leaves F'xi + offset / s in scratch."""
+    """One Hamiltonian Monte Carlo transition. Returns s, and leaves the predictor in scratch."""
     work, size = chain.scratch, chain.beta.shape[1] + chain.level.tau.size
     enter_coordinates(chain, j)
     factor_mass(chain, j)

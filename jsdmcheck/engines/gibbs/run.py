@@ -51,7 +51,7 @@ def _passes(post: Posterior, rows: Rows, task: Task) -> bool:
 
 
 def _rounds(walkers: list[Walker], task: Task) -> Iterator[tuple[Parameters, int, bool]]:
-    """Draws that span twice as many sweeps each time, the sweeps so far, and whether that is all."""
+    """Draws that span twice as long each time, the sweeps so far, and whether that is all."""
     sampler, rule = task.sampler, task.rule
     warmup = rule.warmup if sampler.warmup is None else sampler.warmup
     cap, thin = sampler.max_sweeps or rule.max_sweeps, sampler.thin

@@ -1,5 +1,6 @@
 """Everything that belongs to one species, drawn as a block given the other species."""
 
+import numpy as np
 from numpy import float32 as f32
 
 from jsdmcheck.engines.gibbs.evidence import add_evidence
@@ -69,7 +70,7 @@ def species_stretch(chain: Chain, j: int, scale: float) -> Stretch:
     return Stretch(
         sites=latent.size,
         variance=scale * scale - 1,
-        residuals=(1.0 * squares, -2.0 * cross, 1.0 * offsets),
+        residuals=(np.float64(squares), np.float64(-2 * cross), np.float64(offsets)),
         power=float(latent.size + beta.size + level.tau.size),
         square=square / 2,
         linear=linalg.dot(work.vector, chain.pool.expected[j], beta.size),

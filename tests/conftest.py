@@ -1,0 +1,39 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import jsdmcheck
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """Real data and peers' results. They carry other licences, so a clone does not have them."""
+    folder = Path(os.environ.get("JSDMCHECK_DATA") or ROOT.parent / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("the reference data are absent: set JSDMCHECK_DATA")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def birds(tmp_path_factory):
+    """The worked example, fitted once. Tests must not change its folder."""
+    folder = tmp_path_factory.mktemp("birds")
+    return jsdmcheck.fit(jsdmcheck.init(folder), out=folder / "fit", quiet=True)
+
+
+@pytest.fixture
+def birds_copy(birds, tmp_path):
+    return Path(shutil.copytree(birds.folder, tmp_path / "fit"))

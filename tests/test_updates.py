@@ -1,0 +1,190 @@
+"""Each update's conditional against the model's density, written with dense algebra."""
+
+import numpy as np
+import pytest
+from helpers import random_community
+from scipy import special, stats
+
+from jsdmcheck.config.schema import Model, Priors
+from jsdmcheck.engines.gibbs import evidence, factors, hamiltonian, pool, species, stretch
+from jsdmcheck.engines.gibbs.chains import Walker
+
+PRIORS = Priors(gamma_sd=0.7, v_scale=1.5, v_extra_df=3, nu=4, a1=2.5, b1=1.5, a2=3.5, b2=2)
+P, K, J = 3, 2, 1  # terms, factors, and the species under test
+
+
+@pytest.fixture
+def chain():
+    rng = np.random.default_rng(3)
+    walker = Walker(random_community(rng, p=P), Model(factors=K, priors=PRIORS), rng)
+    walker.warm_up(20)
+    walker.chain.level.loadings[:] = rng.normal(0, 0.8, (4, K))
+    evidence.gather_evidence(walker.chain)
+    return walker.chain
+
+
+def residuals(chain, beta=None, latent=None):
+    beta, latent = (
+        own if new is None else new for own, new in ((chain.beta, beta), (chain.latent, latent))
+    )
+    return (latent - chain.data.offset - beta @ chain.regressors[:P]).T
+
+
+def log_joint(chain, latent, beta, loadings, tau):
+    """Of z, beta, the loadings and log tau, given psi and with the factors integrated out."""
+    covariance = np.eye(len(beta)) + loadings @ loadings.T
+    deltas, (shape, rate) = tau / np.r_[1, tau[:-1]], PRIORS.delta(K)
+    v = np.linalg.inv(chain.pool.precision)
+    return (
+        stats.multivariate_normal(cov=covariance).logpdf(residuals(chain, beta, latent)).sum()
+        + stats.multivariate_normal(cov=v).logpdf(beta - chain.pool.expected).sum()
+        + stats.norm.logpdf(loadings, scale=(chain.level.psi * tau) ** -0.5).sum()
+        + (stats.gamma.logpdf(deltas, shape, scale=1 / np.array(rate)) + np.log(deltas)).sum()
+    )
+
+
+def log_marginal(chain, beta, loadings):
+    """Of species J's parameters and records, given the other species' latent values."""
+    others = np.arange(4) != J
+    rest = chain.level.loadings[others]
+    weights = np.linalg.solve(np.eye(3) + rest @ rest.T, rest @ loadings)
+    mean = chain.data.offset + beta @ chain.regressors[:P] + residuals(chain)[:, others] @ weights
+    sd = np.sqrt(1 + loadings @ loadings - weights @ rest @ loadings)
+    sign, v = chain.data.sign[J], np.linalg.inv(chain.pool.precision)
+    return (
+        special.log_ndtr(sign * mean / sd)[sign != 0].sum()
+        + stats.multivariate_normal(chain.pool.expected[J], v).logpdf(beta)
+        + stats.t.logpdf(loadings, PRIORS.nu, scale=chain.level.tau**-0.5).sum()
+    )
+
+
+def visit(chain, position):
+    chain.scratch.position[: P + K] = position
+    scale = hamiltonian.move_to_position(chain, J)
+    return scale, np.r_[chain.beta[J], chain.level.loadings[J]]
+
+
+def density(chain, position):
+    return hamiltonian.log_density(chain, J, visit(chain, position)[0])
+
+
+def derivative(function, at, step):
+    return np.array([function(at + e) - function(at - e) for e in step * np.eye(at.size)]) / (
+        2 * step
+    )
+
+
+@pytest.fixture
+def position(chain):
+    evidence.add_evidence(chain, J, -1.0)
+    hamiltonian.enter_coordinates(chain, J)
+    return chain.scratch.position[: P + K].copy()
+
+
+def test_coordinates_lead_back_to_the_parameters(chain, position):
+    before = np.r_[chain.beta[J], chain.level.loadings[J]]
+    np.testing.assert_allclose(visit(chain, position)[1], before)
+
+
+def test_hamiltonian_density_is_the_marginal_times_the_jacobian(chain, position):
+    gaps = []
+    for point in position * np.random.default_rng(0).uniform(0.3, 1.05, (5, P + K)):
+        jacobian = derivative(lambda at: visit(chain, at)[1], point, 1e-6)
+        beta, loadings = np.split(visit(chain, point)[1], [P])
+        dense = log_marginal(chain, beta, loadings) + np.linalg.slogdet(jacobian).logabsdet
+        gaps.append(density(chain, point) - dense)
+    assert np.ptp(gaps) < 1e-4
+
+
+def test_hamiltonian_gradient_is_close_to_the_density_slope(chain, position):
+    expected = derivative(lambda at: density(chain, at), position, 1e-3)
+    hamiltonian.find_gradient(chain, J, visit(chain, position)[0])
+    np.testing.assert_allclose(chain.scratch.gradient[: P + K], expected, rtol=0.02, atol=0.1)
+
+
+def test_species_stretch_is_the_joint_density_along_its_ray(chain, position):
+    found = species.species_stretch(chain, J, visit(chain, position)[0])
+    gaps = []
+    for u in (-0.7, 0, 0.4):
+        g = np.where(np.arange(4) == J, np.exp(u), 1)[:, None]
+        dense = log_joint(
+            chain, g * chain.latent, g * chain.beta, g * chain.level.loadings, chain.level.tau
+        )
+        gaps.append(stretch.log_density(found, u) - dense - (chain.latent.shape[1] + P + K) * u)
+    assert np.ptp(gaps) < 1e-4
+
+
+@pytest.mark.parametrize("h", range(K))
+def test_factor_stretch_is_the_joint_density_along_its_ray(chain, h):
+    found, gaps = factors.factor_stretch(chain, h), []
+    for u in (-0.7, 0, 0.4):
+        g = np.where(np.arange(K) == h, np.exp(u), 1)
+        dense = log_joint(
+            chain, chain.latent, chain.beta, g * chain.level.loadings, chain.level.tau / g**2
+        )
+        gaps.append(stretch.log_density(found, u) - dense - 4 * u)
+    assert np.ptp(gaps) < 1e-4
+
+
+def test_stretching_factors_keeps_the_evidence_in_step(chain):
+    factors.stretch_factors(chain, np.random.default_rng(0))
+    loadings = chain.level.loadings
+    np.testing.assert_allclose(chain.factor_precision, np.eye(K) + loadings.T @ loadings)
+    np.testing.assert_allclose(
+        chain.regressors[P : P + K].T, residuals(chain) @ loadings, atol=1e-4
+    )
+
+
+def assert_gaussian(draws, mean, covariance):
+    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - mean).T)
+    limit = 4.5 / np.sqrt(len(draws))
+    assert np.abs(white.mean(axis=1)).max() < limit
+    assert np.abs(np.cov(white) - np.eye(len(white))).max() < limit * np.sqrt(2)
+
+
+def test_factors_follow_their_conditional(chain):
+    rng, loadings, draws = np.random.default_rng(0), chain.level.loadings, []
+    gain = np.linalg.solve(np.eye(4) + loadings @ loadings.T, loadings)
+    for _ in range(300):
+        evidence.gather_evidence(chain)
+        factors.draw_factors(chain, rng)
+        draws.append(chain.regressors[P : P + K].T - residuals(chain) @ gain)
+    assert_gaussian(np.concatenate(draws), 0, np.eye(K) - loadings.T @ gain)
+
+
+def test_shear_is_gaussian_with_the_priors_precision(chain):
+    h, rng = 0, np.random.default_rng(0)
+    factors.draw_factors(chain, rng)
+    f, loadings = chain.regressors[: P + K].astype(float), chain.level.loadings
+    chain.scratch.gram[: P + K, : P + K] = f @ f.T
+    factors.shear_conditional(chain, h)
+    lower, shift = np.tril(chain.scratch.matrix[: P + K, : P + K]), chain.scratch.gradient[: P + K]
+    gaps = []
+    for u in rng.normal(0, 0.3, (6, P + K)) * (np.arange(P + K) != P + h):
+        beta, sheared = (
+            chain.beta - np.outer(loadings[:, h], u[:P]),
+            loadings - np.outer(loadings[:, h], u[P:]),
+        )
+        scatter = beta - chain.pool.expected
+        dense = ((f[P + h] + u @ f) ** 2).sum() + (scatter @ chain.pool.precision * scatter).sum()
+        dense += (chain.level.psi * chain.level.tau * sheared**2).sum()
+        gaps.append(u @ (lower + np.tril(lower, -1).T) @ u - 2 * u @ shift - dense)
+    assert np.ptp(gaps) < 1e-6
+
+
+def test_gamma_follows_the_kronecker_conditional(chain):
+    rng, t, q = np.random.default_rng(0), chain.data.traits, chain.pool.precision
+    covariance = np.linalg.inv(np.kron(q, t.T @ t) + np.eye(2 * P) / PRIORS.gamma_sd**2)
+    draws = [pool.update_gamma(chain, rng) or chain.pool.gamma.flatten() for _ in range(4000)]
+    assert_gaussian(np.array(draws), covariance @ (q @ chain.beta.T @ t).ravel(), covariance)
+
+
+def test_scatter_follows_the_wishart(chain):
+    rng, errors = np.random.default_rng(0), chain.beta - chain.pool.expected
+    scale = np.linalg.inv(PRIORS.v_scale * np.eye(P) + errors.T @ errors)
+    wishart = stats.wishart(P + PRIORS.v_extra_df + 4, scale)
+    draws = np.array(
+        [pool.update_scatter(chain, rng) or chain.pool.precision.copy() for _ in range(4000)]
+    )
+    assert np.abs((draws.mean(axis=0) - wishart.mean()) / np.sqrt(wishart.var() / 4000)).max() < 4
+    np.testing.assert_allclose(draws.var(axis=0), wishart.var(), rtol=0.15)
