@@ -37,3 +37,9 @@ def birds(tmp_path_factory):
 @pytest.fixture
 def birds_copy(birds, tmp_path):
     return Path(shutil.copytree(birds.folder, tmp_path / "fit"))
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a small fit's time."""
+    monkeypatch.setattr("jsdmcheck.commands.fit.figure_files", lambda findings, record: {})

@@ -15,7 +15,7 @@ def test_selftest_passes():
 
 
 @kernel
-def tau_without_its_prior_rate(level, rng):
+def tau_without_its_product(level, rng):
     """Each factor gets the first one's prior, as if the product of multipliers were forgotten."""
     m, k = level.loadings.shape
     for h in range(k):
@@ -27,7 +27,7 @@ def tau_without_its_prior_rate(level, rng):
 
 def test_a_broken_update_is_caught(monkeypatch):
     """The broken sampler still runs and converges. Only its posterior is wrong."""
-    monkeypatch.setattr(sweep, "update_tau", tau_without_its_prior_rate)
+    monkeypatch.setattr(sweep, "update_tau", tau_without_its_product)
     monkeypatch.setattr(chains, "advance", numba.njit(sweep.advance.__wrapped__))
     found = calibrate(CASES[0], draws=250, seed=1, jobs=1)
     assert not found.passed

@@ -18,7 +18,9 @@ from jsdmcheck.data.read import read_dataset
 
 CLEAN = {
     "community": "site,Bufo bufo,Éa (x),c|d\n007,1,0,2\nNA,0,0,1\nS3,4,1,0\nS10,0,0,0\nS11,1,1,0\n",
-    "sites": "site,temp,soil\n007,1.5,clay\nNA,-2.25,sand\nS3,1200.5,clay\nS10,4,sand\nS11,7,clay\n",
+    "sites": (
+        "site,temp,soil\n007,1.5,clay\nNA,-2.25,sand\nS3,1200.5,clay\nS10,4,sand\nS11,7,clay\n"
+    ),
     "traits": "species,mass\nBufo bufo,1.5\nÉa (x),20\nc|d,0.25\n",
 }
 LONG = (

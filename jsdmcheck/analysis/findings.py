@@ -49,7 +49,7 @@ class Findings:
             "estimates": self.estimates,
             "changes": self.changes,
             "contrasts": self.contrasts,
-            "gradients": pd.concat(curves) if curves else pd.DataFrame(),
+            "gradients": pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(),
             "variance": self.variance,
             "scores": self.scores,
             "checks": self.checks.table(),

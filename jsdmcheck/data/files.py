@@ -44,8 +44,10 @@ def read_workbook(path: Path, sheet: str | None, role: str) -> list[Line]:
 
     check_readable(path, MAX_TABLE_BYTES // 4)
     try:
-        book = CalamineWorkbook.from_path(path, load_merged_cells=False)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        book = CalamineWorkbook.from_path(path)
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
     except (CalamineError, OSError) as error:
         raise InputError(f"{path} is not a readable workbook: {error}.") from None
     used = [name for name, found in sheets.items() if found.height]

@@ -36,7 +36,7 @@ def read_dataset(config: Analysis, group: str | None = None) -> Dataset:
         traits=_variables(trait_rows, "species", records.species, model.trait_formula, data),
         notes=records.notes + notes + _remarks(records),
     )
-    if group and site_rows:
+    if group and site_rows is not None:
         survey = replace(survey, groups=site_rows.variable(group, records.sites, is_category=True))
     return Dataset.build(survey, model)
 

@@ -30,12 +30,12 @@ def responses(findings: Findings, words: Wording) -> Figure | None:
     by_term = [table[table.term == column.name] for column in columns]
     named = len(species) <= MOST_NAMED and len(species) * -(-len(columns) // 4) <= 1.5 * MOST_NAMED
     height = 1.2 + 0.115 * len(species) if named else 2.8
-    figure, axes = panels(len(columns), 4 if len(columns) != 6 else 3, height, sharey=True)
+    figure, axes = panels(len(columns), 3 if len(columns) in (5, 6, 9) else 4, height, sharey=True)
     order = np.argsort(by_term[0].estimate.to_numpy())
     for panel, column, rows in zip(axes, columns, by_term, strict=True):
         # Unnamed species are ranked within each panel, which shows more than a shared order.
         _intervals(panel, rows.iloc[order] if named else rows.sort_values("estimate"), named)
-        panel.set_title(wrapped(_capital(words.step(column)), 26))
+        panel.set_title(wrapped(_capital(words.step(column)), 22))
     if named:
         axes[0].set_yticks(range(len(species)), [short(species[j]) for j in order], fontsize=6.5)
     else:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -60,10 +60,18 @@ class Folder:
         the first to go and the last to come.
         """
         self.require_free(files)
-        staged = {name: stage(self.path / name, content) for name, content in files.items()}
-        new, old = {name: [digest(content)] for name, content in files.items()}, self.held.files
+        with ExitStack() as cleanup:
+            staged = {}
+            for name, content in files.items():
+                staged[name] = stage(self.path / name, content)
+                cleanup.callback(staged[name].unlink, missing_ok=True)
+            self._move_in(staged, {name: [digest(files[name])] for name in files}, complete)
+
+    def _move_in(self, staged: dict[str, Path], new: dict[str, list[str]], complete: bool) -> None:
+        old = self.held.files
+        # If the run dies among the moves, the old files and the new must both count as ours.
         self._record(self.held.key, old | {name: new[name] + old.get(name, []) for name in new})
-        (self.path / list(files)[-1]).unlink(missing_ok=True)
+        (self.path / list(new)[-1]).unlink(missing_ok=True)
         for name in old.keys() - new.keys() if complete else ():
             if self._unchanged(name):
                 (self.path / name).unlink()

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,13 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 LONG_RUN = {"warmup": 15_000, "draws": 1000, "thin": 25}
 
 
+@cache
+def _has_hmsc() -> bool:
+    return not _rscript("-e", "library(Hmsc)").returncode
+
+
 def prepare() -> None:
-    if not shutil.which("Rscript") or _rscript("-e", "library(Hmsc)").returncode:
+    if not shutil.which("Rscript") or not _has_hmsc():
         raise InputError(f"The hmsc engine needs Rscript on the PATH, with Hmsc. Try: {INSTALL}")
 
 
@@ -38,6 +44,7 @@ def sample(
     community: Community, model: Model, sampler: Sampler, rng: np.random.Generator
 ) -> tuple[Parameters, float]:
     """Hmsc's draws, and the CPU seconds that its sampler took."""
+    prepare()
     if community.offset.any():
         raise InputError("The hmsc engine does not take an offset.")
     settings = model.priors.model_dump() | _run_length(sampler)

@@ -59,19 +59,21 @@ def _rounds(walkers: list[Walker], task: Task) -> Iterator[tuple[Parameters, int
     in_threads(lambda walker: walker.warm_up(warmup), walkers, task.threads)
     draws, sweeps = _sample(walkers, count, thin, task.threads), count * thin
     while True:
-        # The oldest draws are dropped, in case warm-up was too short to forget the start.
-        old = slice(count // 8, None)
-        if 2 * count > MAX_DRAWS:
-            old, thin = slice(count // 8 + (count - count // 8 + 1) % 2, None, 2), 2 * thin
-        else:
-            count *= 2
-        kept = draws.map(lambda array, old=old: array[:, old])
-        more = min(count - kept.shape[1], (cap - sweeps) // thin)
-        last = sampler.draws is not None or more < count // 8
+        # The oldest third goes, in case a chain was still settling or sat in a minor mode.
+        stride = 2 if 2 * count > MAX_DRAWS else 1
+        kept = _newest(draws, 2 * count // 3 // stride, stride)
+        wanted, thin = 2 * count // stride - kept.shape[1], stride * thin
+        more = min(wanted, (cap - sweeps) // thin)
+        # A last, shortened round must leave at least as many draws as there are now.
+        last = sampler.draws is not None or kept.shape[1] + more < count
         yield draws, warmup + sweeps, last
         new = _sample(walkers, more, thin, task.threads)
         draws = kept.map(lambda before, after: np.concatenate([before, after], axis=1), new)
         sweeps, count = sweeps + more * thin, draws.shape[1]
+
+
+def _newest(draws: Parameters, count: int, stride: int) -> Parameters:
+    return draws.map(lambda array: array[:, -1 - stride * (count - 1) :: stride])
 
 
 def _sample(walkers: list[Walker], count: int, thin: int, threads: int) -> Parameters:

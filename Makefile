@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/installed
+
+.PHONY: recover test lint validate bench schema
+
+recover: $(READY)  ## Run the default design
+	$(BIN)/jsdmcheck recover --overwrite
+
+test: $(READY)
+	$(BIN)/pytest -q
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+validate: $(READY)  ## Regenerate results/
+	$(BIN)/python benchmarks/record_results.py
+
+bench: $(READY)  ## Time the sampler beside Hmsc. Needs Rscript with Hmsc; DATA is optional
+	$(BIN)/python benchmarks/against_hmsc.py $(if $(DATA),--data $(DATA))
+
+schema: $(READY)
+	$(BIN)/jsdmcheck schema config > docs/config.schema.json
+	$(BIN)/jsdmcheck schema design > docs/design.schema.json
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

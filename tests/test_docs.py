@@ -1,0 +1,48 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from conftest import ROOT
+from helpers import cli
+
+from jsdmcheck.config.load import bundled_designs
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def test_the_tutorial_runs():
+    commands = [line for block in blocks("tutorial.md", "sh") for line in block.splitlines()]
+    assert len(commands) >= 6
+    for command in commands:
+        program, *arguments = shlex.split(command)
+        done = cli(*arguments)
+        assert (program, done.exit_code) == ("jsdmcheck", 0), done.output
+    assert "**Certified** at this design" in Path("runs/birds/fit/report.md").read_text("utf-8")
+    for script in blocks("tutorial.md", "python"):
+        exec(script, {})
+
+
+def test_the_example_designs_run():
+    Path("planned.csv").write_text("site,depth,soil\na,1,clay\nb,2,sand\nc,5,clay\nd,3,sand\n")
+    for number, design in enumerate(blocks("designs.md", "yaml")):
+        Path(f"{number}.yaml").write_text(design, encoding="utf-8")
+        assert cli("simulate", f"{number}.yaml").exit_code == 0
+
+
+def test_every_bundled_design_has_its_verdict_in_the_docs():
+    table = (ROOT / "docs" / "designs.md").read_text(encoding="utf-8")
+    for name in bundled_designs():
+        found = json.loads((ROOT / "results" / name / "verdict.json").read_text())
+        verdict = f"{found['verdict']}, {found['passed_rows']}/{found['interpreted_rows']}"
+        assert re.search(rf"\| \[`{name}`\].*\| {verdict} ", table), name
+
+
+def test_help_loads_no_numerical_library():
+    script = "import sys, jsdmcheck.cli; print({'numpy', 'pandas', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
