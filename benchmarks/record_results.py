@@ -28,7 +28,8 @@ def record_seeds():
     for seed in MASTER_SEEDS:
         result = jsdmcheck.recover(seed=seed, out=RUNS / f"seed-{seed}", overwrite=True, quiet=True)
         rows = result.rows[result.rows.interpreted]
-        lines.append(f"{seed},{result.verdict},{(rows.result == 'passed').sum()},{rows.passed.sum()}")
+        at_once = (rows.result == "passed").sum()
+        lines.append(f"{seed},{result.verdict},{at_once},{rows.passed.sum()}")
         print(lines[-1], flush=True)
     (RESULTS / "default-seeds.csv").write_text("\n".join(lines) + "\n")
 

@@ -116,6 +116,7 @@ def test_r_write_table_has_no_header_cell_for_row_names():
 
 def test_headers_match_in_any_case():
     assert_clean(read(sites=CLEAN["sites"].replace("temp,soil", "Temp,SOIL")))
+    assert_clean(read(community=CLEAN["community"].replace("Bufo bufo", "BUFO BUFO")))
 
 
 def frame(text):
@@ -152,6 +153,7 @@ def test_extra_rows_and_unused_columns_are_ignored():
     noted = each_line(lambda i, line: line + (",2020-05-01,wet" if i else ",date,notes"))
     dataset = read(sites=noted(CLEAN["sites"]) + "S99,,,,\n", traits=CLEAN["traits"] + "Rana,?\n")
     assert_clean(dataset)
+    assert_clean(read(community=noted(CLEAN["community"])))
     assert "'S99'" in " ".join(dataset.survey.notes)
 
 

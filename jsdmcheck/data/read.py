@@ -27,6 +27,7 @@ def read_dataset(config: Analysis, group: str | None = None) -> Dataset:
     trait_rows = None
     if data.traits is not None:
         table = _open(data, "traits", used_traits)
+        records = _respell(records, table, data, used_traits)
         trait_rows = _join(table, "species", records.species, data, used_traits, notes)
     survey = Survey(
         y=np.minimum(records.counts, 1),
@@ -125,6 +126,17 @@ def _first_row_of_each(table: Table, column: int, names: list[str], used: list[s
             problem = f"it differs from row {table.lines[leaders[row]]}, of the same site."
             raise table.refuse(row, other, problem)
     return table.take([first[name] for name in names])
+
+
+def _respell(records: Records, traits: Table, data: Data, used: list[str]) -> Records:
+    """A header may be in another letter case, so species take their case from the traits table."""
+    column = joins.id_column(traits, "species", data.species_column, used)
+    listed = [] if column is None else traits.cells[:, column].tolist()
+    by_fold = {name.casefold(): name for name in listed}
+    names = [
+        name if name in listed else by_fold.get(name.casefold(), name) for name in records.species
+    ]
+    return replace(records, species=names) if len(set(names)) == len(names) else records
 
 
 def _join(

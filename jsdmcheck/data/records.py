@@ -9,7 +9,7 @@ import pandas as pd
 from jsdmcheck.config.schema import MAX_SPECIES, Data
 from jsdmcheck.data import joins
 from jsdmcheck.data.coding import natural_order
-from jsdmcheck.data.numbers import TRUTH
+from jsdmcheck.data.numbers import MISSING, TRUTH, to_number
 from jsdmcheck.data.table import CUT_SHORT, Table, loosely
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.numerics.arrays import Floats
@@ -19,6 +19,7 @@ COUNT_HEADERS = (
     *("presence", "present", "occurrence", "detected", "detection", "detections"),
 )
 VISIT_HEADERS = ("visit", "date", "occasion", "survey")
+NOT_SPECIES = ("count", "abundance", "year", "effort", "latitude", "longitude", "elevation")
 MAX_CELLS = 50_000_000
 
 
@@ -64,11 +65,11 @@ def _species_columns(
     if data.species is not None:
         return [table.require(name) for name in data.species], []
     columns, skipped = [], []
-    not_species = {*joins.SUMMARIES, *map(loosely, others), *joins.id_headers("site")}
+    not_species = {*NOT_SPECIES, *joins.SUMMARIES, *map(loosely, others), *joins.id_headers("site")}
     for column, name in enumerate(table.header):
         if column == site_column or (column == 0 and not name):
             continue
-        if loosely(name) in VISIT_HEADERS:
+        if loosely(name) in VISIT_HEADERS or _is_prose(table.cells[:, column]):
             skipped.append(name)
         elif not name or loosely(name) in not_species:
             raise InputError(
@@ -82,6 +83,17 @@ def _species_columns(
             f"{table.source} has no species: its header reads {listing(table.header)}."
         )
     return columns, [f"Not read as species: {listing(skipped)}."] if skipped else []
+
+
+def _is_prose(cells: np.ndarray) -> bool:
+    """Remarks or dates. Marks such as x, + or "present" are a species, and must be refused."""
+    texts = {text.casefold() for text in set(cells)} - MISSING - {CUT_SHORT}
+    marks = {*TRUTH, "present", "absent", "few", "many", "rare", "common"}
+    has_record = any(
+        text in marks or len(text) < 2 or any(to_number(text, mark) is not None for mark in ".,")
+        for text in texts
+    )
+    return bool(texts) and not has_record
 
 
 def read_long(

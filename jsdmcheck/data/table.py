@@ -1,6 +1,7 @@
 """A table of text with a header, whose columns are found by name and typed on demand."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +23,8 @@ HEADER_SEARCH = 50
 
 def loosely(name: str) -> str:
     """A name without its case, and with R's dots and underscores as spaces."""
-    return re.sub(r"[ ._]+", " ", files.tidy(name).casefold()).strip()
+    folded = unicodedata.normalize("NFKC", files.tidy(name)).casefold()
+    return re.sub(r"[ ._]+", " ", folded).strip()
 
 
 @dataclass(frozen=True)
