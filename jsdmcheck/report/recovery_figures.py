@@ -74,6 +74,9 @@ def power_curves(found: Curves, name: str, target: float) -> Figure:
         if guide is not None:
             panel.axhline(guide, color=GREY, linestyle="--", linewidth=0.8)
     axes[0].set_ylim(0, 1.02)
+    # On its own scale, a bias that is nothing beside the intervals would look large.
+    reach = np.nanmax([found.chosen.width.max() / 4, 1.1 * found.chosen.bias.abs().max(), 1e-3])
+    axes[1].set_ylim(-reach, reach)
     axes[2].set_ylim(min(0.8, axes[2].get_ylim()[0]), 1.005)
     axes[3].set_ylim(0, 1.1 * axes[3].get_ylim()[1])
     if others:
