@@ -28,7 +28,7 @@ def posterior(rng, community, factors=2, draws=(1, 1), loading_sd=0.9):
 def values(post):
     rows = Rows.of(post.community)
     names = rows.labels(post.community)["estimand"]
-    return dict(zip(names, np.concatenate(list(rows.values(post))), strict=True))
+    return dict(zip(names, rows.values(post), strict=True))
 
 
 @pytest.fixture(scope="module")

@@ -43,9 +43,9 @@ def test_the_example_converges_and_recovers_its_truth(birds):
 
 def test_the_posterior_file_has_the_layout_of_arviz(birds):
     with xr.open_datatree(birds.folder / "posterior.nc") as tree:
-        draws = tree["posterior/popavg"].sel(species="sp003", term="canopy")
+        draws = tree["posterior/beta"].sel(species="sp003", term="canopy")
         assert draws.dims == ("chain", "draw")
-        row = birds.estimates.set_index("estimand").loc["popavg_canopy_sp003"]
+        row = birds.estimates.set_index("estimand").loc["beta_canopy_sp003"]
         assert row.estimate == pytest.approx(float(draws.mean()))
         assert row.rhat == pytest.approx(float(array_stats.rhat(draws.to_numpy())))
 

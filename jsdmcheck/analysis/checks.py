@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from jsdmcheck.analysis.intervals import interval
 from jsdmcheck.model.community import Community
-from jsdmcheck.model.families import draw_responses
 from jsdmcheck.model.parameters import Parameters
-from jsdmcheck.numerics.arrays import Flags, Floats
+from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 from jsdmcheck.numerics.diagnostics import INTERVAL
 
 SIMULATIONS = 400
@@ -17,12 +17,18 @@ SIMULATIONS = 400
 
 @dataclass(frozen=True)
 class Checks:
-    """Each table has the observed value, the simulated mean, and whether it is extreme."""
+    """Each table has the observed value, the simulated mean, and whether it is extreme.
 
-    prevalence: pd.DataFrame  # sites with each species
+    A table is empty when no species has a family that it suits.
+    """
+
+    prevalence: pd.DataFrame  # sites with each species; the rest are its zeros
     richness_sd: pd.DataFrame  # one row
     richness: pd.DataFrame  # sites with each number of species
     co_occurrence: pd.DataFrame  # sites with both species of each pair
+    dispersion: pd.DataFrame  # the SD of each response that is more than presence
+    residuals: Floats  # Dunn-Smyth, by site and column
+    predictor: Floats  # its posterior mean without the factors, likewise
     simulations: int
 
     def table(self) -> pd.DataFrame:
@@ -32,44 +38,71 @@ class Checks:
         return table[labels + [name for name in table if name not in labels]]
 
 
+class _Ranks:
+    """Where each observed value falls among simulated ones, which are too many to keep."""
+
+    def __init__(self, observed: Floats) -> None:
+        self.observed = observed
+        self.total, self.below, self.tied, self.count = np.zeros((4, *observed.shape), np.float32)
+
+    def add(self, simulated: Floats) -> None:
+        valid = ~np.isnan(simulated)
+        np.add(self.total, simulated, out=self.total, where=valid, casting="unsafe")
+        self.below += simulated < self.observed
+        self.tied += simulated == self.observed
+        self.count += valid
+
+    def outside(self) -> Flags:
+        return (
+            np.minimum(self.below + self.tied, self.count - self.below) < INTERVAL[0] * self.count
+        )
+
+    def normal_scores(self, rng: np.random.Generator) -> Floats:
+        """Randomised quantile residuals (Dunn and Smyth 1996): N(0, 1) if the model is right."""
+        rank = self.below + rng.random(self.below.shape) * (self.tied + 1)
+        return np.where(np.isnan(self.observed), np.nan, ndtri(rank / (self.count + 1)))
+
+
 def predictive_checks(draws: Parameters, community: Community, rng: np.random.Generator) -> Checks:
     """New site factors are drawn each time, so the co-occurrences are not simply read back."""
-    draws, observed = draws.pooled(SIMULATIONS), community.observed
-    *real, real_pairs = _statistics(community.y == 1)
-    simulated, count = [], len(draws.beta)
-    total, at_most, at_least = np.zeros((3, real_pairs.size))
-    for beta, loadings in zip(draws.beta, draws.loadings, strict=True):
-        fixed = community.offset[:, None] + community.x @ beta.T
-        *small, pairs = _statistics(
-            (draw_responses(community.families, fixed, loadings, rng) > 0) & observed
-        )
+    draws, columns = draws.pooled(SIMULATIONS), community.columns
+    occurs = columns.having("occurs")
+    graded = np.setdiff1d(range(len(community.species)), columns.having("presence_only"))
+    *real, real_pairs = _statistics(community.y, occurs, graded)
+    simulated, pairs, cells = [], _Ranks(real_pairs), _Ranks(community.y)
+    for parameters in zip(draws.beta, draws.loadings, draws.extra, strict=True):
+        cells.add(y := community.simulate(*parameters, rng))
+        *small, together = _statistics(y, occurs, graded)
         simulated.append(small)
-        total += pairs
-        at_most += pairs <= real_pairs
-        at_least += pairs >= real_pairs
-    prevalence, sd, richness = map(_compare, real, zip(*simulated, strict=True))
+        pairs.add(together)
+    prevalence, sd, richness, dispersion = map(_compare, real, zip(*simulated, strict=True))
     species = np.array(community.species, object)
-    first, second = np.triu_indices(species.size, 1)
-    pair_table = {"species": species[first], "species_2": species[second], "observed": real_pairs}
-    outside = np.minimum(at_most, at_least) / count < INTERVAL[0]
-    seen = np.flatnonzero(richness.observed + richness.upper)
+    first, second = (species[occurs][side] for side in np.triu_indices(occurs.size, 1))
+    pair_table = {"species": first, "species_2": second, "observed": real_pairs}
+    seen, rows = np.flatnonzero(richness.observed + richness.upper), None if occurs.size else 0
     return Checks(
-        prevalence=prevalence.assign(species=species),
-        richness_sd=sd,
-        richness=richness.assign(richness=richness.index)[seen.min() : seen.max() + 1],
-        co_occurrence=pd.DataFrame(pair_table | {"estimate": total / count, "outside": outside}),
-        simulations=count,
+        prevalence=prevalence.assign(species=species[occurs]),
+        richness_sd=sd[:rows],
+        richness=richness.assign(richness=richness.index)[seen.min() : seen.max() + 1][:rows],
+        co_occurrence=pd.DataFrame(
+            pair_table | {"estimate": pairs.total / pairs.count, "outside": pairs.outside()}
+        ),
+        dispersion=dispersion.assign(species=species[graded]),
+        residuals=cells.normal_scores(rng),
+        predictor=community.offset[:, None] + community.x @ draws.beta.mean(axis=0).T,
+        simulations=len(simulated),
     )
 
 
-def _statistics(present: Flags) -> tuple[Floats, Floats, Floats, Floats]:
-    richness, m = present.sum(axis=1), present.shape[1]
-    ones = present.astype(np.float32)
+def _statistics(y: Floats, occurs: Integers, graded: Integers) -> tuple[Floats, ...]:
+    present = (y[:, occurs] > 0).astype(np.float32)
+    richness, values = present.sum(axis=1), np.ma.masked_invalid(y[:, graded])
     return (
-        present.sum(axis=0).astype(float),
-        richness.std(ddof=1, keepdims=True),
-        np.bincount(richness, minlength=m + 1).astype(float),
-        (ones.T @ ones)[~np.tri(m, dtype=bool)],
+        present.sum(axis=0, dtype=float),
+        richness.std(ddof=1, keepdims=True, dtype=float),
+        np.bincount(richness.astype(int), minlength=occurs.size + 1).astype(float),
+        np.ma.filled(values.std(axis=0), 0),
+        (present.T @ present)[~np.tri(occurs.size, dtype=bool)],
     )
 
 

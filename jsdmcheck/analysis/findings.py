@@ -7,11 +7,12 @@ import pandas as pd
 
 from jsdmcheck.analysis import gradients
 from jsdmcheck.analysis.checks import Checks, predictive_checks
-from jsdmcheck.analysis.prediction import mean_occurrence
+from jsdmcheck.analysis.prediction import expectations
 from jsdmcheck.analysis.scores import Waic, log_likelihoods, species_scores, waic
 from jsdmcheck.analysis.variance import partition_variance
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.engines.interface import FIT_RULE, summarise_rows
+from jsdmcheck.model.community import INTERCEPT
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
@@ -28,7 +29,7 @@ class Findings:
     estimates: pd.DataFrame
     changes: pd.DataFrame
     contrasts: pd.DataFrame
-    occurrence_curves: dict[str, pd.DataFrame]
+    species_curves: dict[str, pd.DataFrame]
     richness_curves: dict[str, pd.DataFrame]
     # Richness along the first covariate, at each of a few values of the second.
     interactions: dict[tuple[str, str], dict[float | str, pd.DataFrame]]
@@ -42,9 +43,17 @@ class Findings:
     def of(self, name: str) -> pd.DataFrame:
         return self.estimates[self.estimates["class"] == name]
 
+    @property
+    def responses(self) -> pd.DataFrame:
+        """Each column's interpreted slopes, popavg or beta as its family has them, in order."""
+        rows = self.estimates[self.estimates["class"].isin(["popavg", "beta"])]
+        position = {name: j for j, name in enumerate(self.dataset.community.species)}
+        slopes = rows[rows.interpreted & (rows.term != INTERCEPT)]
+        return slopes.sort_values("species", key=lambda names: names.map(position), kind="stable")
+
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables that are written as CSV, under their file names."""
-        curves = [*self.richness_curves.values(), *self.occurrence_curves.values()]
+        curves = [*self.richness_curves.values(), *self.species_curves.values()]
         tables = {
             "estimates": self.estimates,
             "changes": self.changes,
@@ -58,7 +67,8 @@ class Findings:
 
 
 def fitted_rows(dataset: Dataset) -> Rows:
-    return Rows.of(dataset.community, () if dataset.model.factors else ("latcor", "rescor"))
+    factors = dataset.model.factors
+    return Rows.fitted(dataset.community, factors, () if factors else ("latcor",))
 
 
 def estimates_table(dataset: Dataset, summary: Summary) -> pd.DataFrame:
@@ -87,17 +97,18 @@ def analyse(
         estimates=estimates,
         changes=gradients.probability_changes(dataset, post),
         contrasts=gradients.richness_contrasts(dataset, post),
-        occurrence_curves={name: pair[0] for name, pair in curves.items()},
-        richness_curves={name: pair[1] for name, pair in curves.items()},
+        species_curves={name: pair[0] for name, pair in curves.items()},
+        richness_curves={name: pair[1] for name, pair in curves.items() if len(pair[1])},
         interactions={
             (first, second): {
                 end: gradients.along(dataset, post, first, {second: end})[1]
                 for end in gradients.ends_of(dataset, second)
             }
             for first, second in gradients.interacting_pairs(dataset)
+            if len(curves[first][1])
         },
         variance=partition_variance(dataset, post),
-        scores=species_scores(community, mean_occurrence(post, community.x, community.offset)),
+        scores=species_scores(community, expectations(post)),
         waic=waic(log_likelihoods(draws, surveyed, for_waic, threads)),
         checks=predictive_checks(draws, surveyed, for_checks),
         traces=_slowest_traces(dataset, post, estimates),
@@ -127,9 +138,9 @@ def pair_matrix(pairs: pd.Series, size: int) -> Floats:
 def _slowest_traces(
     dataset: Dataset, post: Posterior, estimates: pd.DataFrame
 ) -> dict[str, Floats]:
-    """The row with the least ESS in each interpreted class: if these mix, all do."""
+    """The row with the least ESS in each of the slowest interpreted classes."""
     ranked = estimates[estimates.interpreted].sort_values("ess_bulk", na_position="first")
     chosen = estimates.index.isin(ranked.drop_duplicates("class").index[:TRACES])
-    values = np.concatenate(list(fitted_rows(dataset).where(chosen).values(post)))
+    values = fitted_rows(dataset).where(chosen).values(post)
     shaped = values.reshape(-1, *post.parameters.shape)
     return dict(zip(estimates.estimand[chosen], shaped, strict=True))

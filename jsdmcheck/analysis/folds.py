@@ -7,7 +7,7 @@ import pandas as pd
 
 from jsdmcheck.analysis import scores
 from jsdmcheck.analysis.findings import fitted_rows
-from jsdmcheck.analysis.prediction import mean_occurrence
+from jsdmcheck.analysis.prediction import expectations
 from jsdmcheck.config.schema import Sampler
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.engines import engine_named
@@ -31,7 +31,7 @@ class Candidate:
 class HeldOut:
     candidate: str
     fold: int
-    probability: Floats  # held-out sites by species
+    expected: Floats  # at the held-out sites: see `expectations`
     log_score: Floats  # of each held-out site's whole species list
     converged: bool
 
@@ -60,9 +60,9 @@ def hold_out(job: tuple[Candidate, Integers, int, int]) -> HeldOut:
     task = Task(rows.where(rows.sample(WATCHED_PER_CLASS, rng)), REPLICATE_RULE, candidate.sampler)
     fit = engine_named(dataset.model.engine).fit(training, dataset.model, task, rng)
     assert fit.draws is not None
-    probability = mean_occurrence(Posterior(fit.draws, test), test.x, test.offset)
+    expected = expectations(Posterior(fit.draws, test))
     log_score = scores.log_predictive_density(scores.log_likelihoods(fit.draws, test, rng))
-    return HeldOut(candidate.name, fold, probability, log_score, fit.converged)
+    return HeldOut(candidate.name, fold, expected, log_score, fit.converged)
 
 
 def score_candidates(
@@ -74,19 +74,20 @@ def score_candidates(
     for candidate in candidates:
         community, model = candidate.dataset.community, candidate.dataset.model
         own = [result for result in results if result.candidate == candidate.name]
-        probability, log_score = np.empty(community.y.shape), np.empty(len(folds))
+        expected, log_score = np.empty((2, *community.y.shape)), np.empty(len(folds))
         for result in own:
-            probability[folds == result.fold] = result.probability
+            expected[:, folds == result.fold] = result.expected
             log_score[folds == result.fold] = result.log_score
         by_site[candidate.name] = log_score[surveyed]
-        species = scores.species_scores(community, probability)
+        species = scores.species_scores(community, expected)
         by_species.append(
             pd.concat([pd.Series(candidate.name, species.index, name="model"), species], axis=1)
         )
         records.append(
             {"model": candidate.name}
-            | model.model_dump(include={"formula", "trait_formula", "factors"})
+            | model.model_dump(include={"family", "formula", "trait_formula", "factors"})
             | {"auc": species.auc.mean(), "tjur_r2": species.tjur_r2.mean()}
+            | {"rank_correlation": species.rank_correlation.mean()}
             | {
                 "marginal_log_score": species.log_score.mean(),
                 "scored_species": species.auc.count(),

@@ -47,7 +47,9 @@ def along(
     values = dataset.survey.covariates[name]
     grid = levels_of(dataset, name) or np.linspace(values.min(), values.max(), GRID_POINTS)
     x, offset = typical_sites(dataset, [{name: value, **(given or {})} for value in grid])
-    return predict_sites(post, x, offset, pd.DataFrame({"variable": name, "value": grid}))
+    return predict_sites(
+        post, dataset.survey, x, offset, pd.DataFrame({"variable": name, "value": grid})
+    )
 
 
 def interacting_pairs(dataset: Dataset) -> list[tuple[str, str]]:
@@ -63,7 +65,7 @@ def interacting_pairs(dataset: Dataset) -> list[tuple[str, str]]:
 def richness_contrasts(dataset: Dataset, post: Posterior) -> pd.DataFrame:
     """Richness at the 10th and 90th percentiles, or at each level beside the reference."""
     records = []
-    for name in dataset.coding.formula.variables:
+    for name in dataset.coding.formula.variables if post.columns.having("occurs").size else ():
         ends = ends_of(dataset, name)
         first, *others = post.richness(*typical_sites(dataset, [{name: end} for end in ends]))
         kind = "levels" if levels_of(dataset, name) else "percentiles"
@@ -83,11 +85,12 @@ def probability_changes(dataset: Dataset, post: Posterior) -> pd.DataFrame:
     A numeric column goes from its mean to one SD above; an indicator from its reference to 1.
     """
     community, columns, records = dataset.community, dataset.coding.columns, []
+    count = post.columns.having("occurs").size
     for a, column in enumerate(columns):
-        if column.alone:
+        if column.alone and count:
             x = np.tile(community.x.mean(axis=0), (2, 1))
             x[:, [other.term == column.term for other in columns]] = 0
             x[1, a] = 1
             before, after = post.richness(x, np.full(2, community.offset.mean()))
-            records.append({"term": column.name} | interval((after - before) / len(post.beta)))
-    return pd.DataFrame(records)
+            records.append({"term": column.name} | interval((after - before) / count))
+    return pd.DataFrame(records, columns=["term", "estimate", "lower", "upper"])

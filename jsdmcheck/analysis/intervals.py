@@ -5,9 +5,10 @@ import numpy as np
 from jsdmcheck.numerics.diagnostics import INTERVAL, sorted_quantile
 
 
-def interval(draws: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
+def interval(draws: np.ndarray, prefix: str = "", median: bool = False) -> dict[str, np.ndarray]:
     """The draws are on the last axis."""
     ordered = np.sort(draws, axis=-1)
     lower, upper = (sorted_quantile(ordered, p) for p in INTERVAL)
-    named = {"estimate": draws.mean(axis=-1, dtype=float), "lower": lower, "upper": upper}
+    estimate = sorted_quantile(ordered, 0.5) if median else draws.mean(axis=-1, dtype=float)
+    named = {"estimate": estimate, "lower": lower, "upper": upper}
     return {prefix + name: np.asarray(values, float)[()] for name, values in named.items()}

@@ -8,9 +8,8 @@ from scipy.special import logsumexp
 
 from jsdmcheck.engines.interface import in_threads
 from jsdmcheck.model.community import Community
-from jsdmcheck.model.likelihood import site_log_likelihood
+from jsdmcheck.model.likelihood import SiteLikelihood
 from jsdmcheck.model.parameters import Parameters
-from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Floats
 
 LIKELIHOOD_DRAWS = 500
@@ -27,10 +26,19 @@ class Waic:
     influential_sites: int
 
 
-def species_scores(community: Community, probability: Floats) -> pd.DataFrame:
-    """AUC and Tjur's R2 are NaN for a species without both presences and absences."""
-    p = pd.DataFrame(probability).where(community.observed)
-    present, absent = community.y == 1, community.y == 0
+def species_scores(community: Community, expected: Floats) -> pd.DataFrame:
+    """`expected` is from `expectations`. A score is NaN where it is undefined.
+
+    AUC, Tjur's R2 and the log score judge presence, and need both presences and absences. The rank
+    correlation judges the responses that are more than presence.
+    """
+    y, columns = community.y, community.columns
+    has_presence = community.observed & [f.occurs and not f.repeated for f in columns.families]
+    p, mean = (
+        pd.DataFrame(expected[0]).where(has_presence),
+        pd.DataFrame(expected[1]).where(community.observed),
+    )
+    present, absent = (y > 0) & has_presence, (y == 0) & has_presence
     found, not_found = pd.Series(present.sum(axis=0)), pd.Series(absent.sum(axis=0))
     # Mann and Whitney's statistic, from the mean rank of the presences.
     auc = (p.rank().where(present).mean() - (found + 1) / 2) / not_found.where(not_found > 0)
@@ -42,18 +50,24 @@ def species_scores(community: Community, probability: Floats) -> pd.DataFrame:
             "auc": auc,
             "tjur_r2": p.where(present).mean() - p.where(absent).mean(),
             "log_score": np.log(chance).mean(),
+            "rank_correlation": _spearman(mean, pd.DataFrame(y / columns.trials(community.trials))),
         }
     )
+
+
+def _spearman(first: pd.DataFrame, second: pd.DataFrame) -> pd.Series:
+    a, b = (table.rank() - table.rank().mean() for table in (first, second))
+    return (a * b).sum() / np.sqrt((a**2).sum() * (b**2).sum())
 
 
 def log_likelihoods(
     draws: Parameters, community: Community, rng: np.random.Generator, threads: int = 1
 ) -> Floats:
     """Of each site's whole species list, by site and draw."""
-    post = Posterior(draws.pooled(LIKELIHOOD_DRAWS), community)
-    jobs = list(enumerate(rng.spawn(post.n_draws)))
-    first = site_log_likelihood(post, *jobs[0])  # Any compilation happens in this thread.
-    others = in_threads(lambda job: site_log_likelihood(post, *job), jobs[1:], threads)
+    some, likelihood = draws.pooled(LIKELIHOOD_DRAWS), SiteLikelihood(community)
+    jobs = list(zip(some.beta, some.loadings, some.extra, rng.spawn(len(some.beta)), strict=True))
+    first = likelihood(*jobs[0])  # Any compilation happens in this thread.
+    others = in_threads(lambda job: likelihood(*job), jobs[1:], threads)
     return np.column_stack([first, *others])
 
 

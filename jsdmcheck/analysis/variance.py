@@ -1,4 +1,4 @@
-"""How each species' variance on the probit scale divides among terms and levels."""
+"""How each species' variance on the link scale divides among terms and levels."""
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ def partition_variance(dataset: Dataset, post: Posterior) -> pd.DataFrame:
     for j, name in enumerate(post.community.species):
         parts = _fixed_parts(post.beta[j], covariance, list(groups.values()))
         shares = _shares(
-            np.array([*parts, *(v[:, j] for v in levels.values()), np.ones(post.n_draws)])
+            np.array([*parts, *(v[:, j] for v in levels.values()), post.unexplained_variance[j]])
         )
         tables.append(_table(components, name, shares))
         total += shares / len(post.beta)

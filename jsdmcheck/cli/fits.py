@@ -47,6 +47,7 @@ def predict(**arguments: Any) -> None:
 @click.argument("configs", metavar="CONFIG...", nargs=-1, required=True)
 @click.option("--formula", "formulas", multiple=True, help="A candidate formula. Repeatable.")
 @click.option("--factors", type=int, multiple=True, help="A number of factors. Repeatable.")
+@click.option("--family", "families", multiple=True, help="A family. Repeatable.")
 @click.option("--folds", default=5, show_default=True, help="The number of folds.")
 @click.option("--group", metavar="COLUMN", help="Hold out whole groups of sites.")
 @fitting

@@ -12,6 +12,7 @@ import pandas as pd
 from jsdmcheck.analysis.folds import Candidate, assign_folds, hold_out, score_candidates
 from jsdmcheck.config.load import Settings, Source, load_analysis, with_options
 from jsdmcheck.config.schema import Analysis
+from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.data.read import describe, read_dataset
 from jsdmcheck.engines import engine_named
 from jsdmcheck.errors import InputError
@@ -46,6 +47,7 @@ def compare(
     *configs: Source,
     formulas: Sequence[str] = (),
     factors: Sequence[int] = (),
+    families: Sequence[str] = (),
     folds: int = 5,
     group: str | None = None,
     out: str | Path | None = None,
@@ -55,13 +57,14 @@ def compare(
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Comparison:
-    """Cross-validate each config with each of `formulas` and `factors`, on the same folds.
+    """Cross-validate each config with each of `formulas`, `factors` and `families`.
 
     `group` is a column of the sites table whose groups are held out whole.
     """
     started, jobs = time.monotonic(), cores(jobs)
     with verbose(not quiet):
-        analyses = _analyses(configs, formulas, factors, with_options(settings, seed=seed))
+        options = {"model.formula": formulas, "model.factors": factors, "model.family": families}
+        analyses = _analyses(configs, options, with_options(settings, seed=seed))
         candidates = _candidates(analyses, group, jobs)
         first, survey = analyses[0], candidates[0].dataset.survey
         groups = np.arange(len(survey.sites)) if survey.groups is None else survey.groups
@@ -70,7 +73,8 @@ def compare(
         key = content_digest(numerical_version(), contents, assigned, first.seed)
         path = default_folder(out, first.name, "compare")
         with claim(path, "compare", key, FILES, overwrite) as folder:
-            engine_named(first.model.engine).prepare()
+            for candidate in candidates:
+                engine_named(candidate.dataset.model.engine).prepare(candidate.dataset.community)
             work = [
                 (each, assigned, fold, first.seed) for each in candidates for fold in range(folds)
             ]
@@ -90,35 +94,39 @@ def compare(
 
 
 def _analyses(
-    configs: Sequence[Source], formulas: Sequence[str], factors: Sequence[int], settings: Settings
+    configs: Sequence[Source], options: dict[str, Sequence], settings: Settings
 ) -> list[Analysis]:
     if not configs:
         raise InputError("Give at least one config to compare.")
-    by_formula: list[Settings] = [{"model.formula": text} for text in formulas] or [{}]
-    by_factors: list[Settings] = [{"model.factors": count} for count in factors] or [{}]
+    varied = {key: values for key, values in options.items() if values}
     return [
-        load_analysis(config, {**settings, **formula, **count})
-        for config, formula, count in product(configs, by_formula, by_factors)
+        load_analysis(config, {**settings, **dict(zip(varied, values, strict=True))})
+        for config, *values in product(configs, *varied.values())
     ]
 
 
 def _candidates(analyses: list[Analysis], group: str | None, jobs: int) -> list[Candidate]:
-    candidates: list[Candidate] = []
-    for number, analysis in enumerate(analyses, 1):
-        dataset = read_dataset(analysis, group)
-        survey, first = (
-            dataset.survey,
-            candidates[0].dataset.survey if candidates else dataset.survey,
-        )
-        same_names = (survey.sites, survey.species) == (first.sites, first.species)
-        if not same_names or not np.array_equal(survey.y, first.y, equal_nan=True):
+    datasets = [read_dataset(analysis, group) for analysis in analyses]
+    candidates = []
+    for number, (analysis, dataset) in enumerate(zip(analyses, datasets, strict=True), 1):
+        if _records(dataset) != _records(datasets[0]):
             raise InputError(
-                f"{analysis.name} and {analyses[0].name} have different records, or the same ones "
-                "in another order, so their scores cannot be compared."
+                f"Model {number} and model 1 have different records, so their scores cannot be "
+                "compared. They need the same sites and species, in one order, and families that "
+                "read them alike."
             )
-        n, m, p = len(survey.sites), len(survey.species), len(dataset.community.terms)
-        each = fit_bytes(n, m, p, dataset.model, analysis.sampler)
-        require_memory(jobs * each, "This comparison")
+        (n, m), p = dataset.community.y.shape, len(dataset.community.terms)
+        require_memory(
+            jobs * fit_bytes(n, m, p, dataset.model, analysis.sampler), "This comparison"
+        )
         candidates.append(Candidate(f"{analysis.name} {number}", dataset, analysis.sampler))
-    note(describe(candidates[0].dataset))
+    note(describe(datasets[0]))
     return candidates
+
+
+def _records(dataset: Dataset) -> str:
+    """A density and a probability are not on one scale, even when they are of the same numbers."""
+    survey = dataset.survey
+    discrete = dataset.community.columns.having("occurs")
+    y = np.nan_to_num(survey.y, nan=np.inf)
+    return content_digest(survey.sites, survey.species, y, discrete)

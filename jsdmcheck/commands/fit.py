@@ -93,7 +93,7 @@ def _key(dataset: Dataset, analysis: Analysis) -> str:
 def _sample(dataset: Dataset, analysis: Analysis, jobs: int) -> tuple[Fit, float]:
     """The fit, and the CPU seconds that it took for each sweep of a chain."""
     engine, sampler = engine_named(analysis.model.engine), analysis.sampler
-    engine.prepare()
+    engine.prepare(dataset.community)
     note(f"Sampling {sampler.chains} chains.")
     task = Task(fitted_rows(dataset), FIT_RULE, sampler, threads=jobs, report=note)
     before = time.process_time()

@@ -39,7 +39,8 @@ def mark_report(origin: Origin, plan: Plan, verdict: dict, command: str, jobs: i
     if saved is None:
         return
     same = (
-        (scenario.sites.size, scenario.species.size) == saved.dataset.community.y.shape
+        (scenario.sites.size, scenario.species.size)
+        == (saved.record["n_sites"], saved.record["n_species"])
         and scenario.fixed is None
         and study.model == saved.config.model
         and plan.experiment.engine == study.model.engine

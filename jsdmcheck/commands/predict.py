@@ -12,6 +12,7 @@ from jsdmcheck.analysis.prediction import predict_sites
 from jsdmcheck.data import joins
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.data.expression import Variables
+from jsdmcheck.data.formula import site_expressions
 from jsdmcheck.data.table import read_table
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.fingerprint import content_digest
@@ -47,7 +48,7 @@ def predict(
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Prediction:
-    """Each species' probability of being recorded, and expected richness, with 95% intervals.
+    """Each species' probability and mean response, and expected richness, with 95% intervals.
 
     Give a table of new `sites`, or the covariate to use as a `gradient`.
     """
@@ -73,18 +74,22 @@ def predict(
             cells, richness = along(dataset, post, gradient)
         else:
             labels = pd.DataFrame({"site": names} | _extrapolation(dataset, covariates, len(names)))
-            cells, richness = predict_sites(post, *dataset.at(covariates, names), labels)
-        folder.publish({"richness.csv": csv_bytes(richness), "predictions.csv": csv_bytes(cells)})
+            cells, richness = predict_sites(
+                post, dataset.survey, *dataset.at(covariates, names), labels
+            )
+        tables = zip(FILES, (richness, cells), strict=True)
+        folder.publish({name: csv_bytes(table) for name, table in tables if len(table)})
     converged = saved.record["converged"]
     return Prediction(
-        cells, richness, converged, _summary(richness, len(post.beta), converged), path
+        cells, richness, converged, _summary(cells, len(dataset.survey.species), converged), path
     )
 
 
 def _read(
     source: object, dataset: Dataset, site_column: str | None, decimal: str | None
 ) -> tuple[list[str], Variables]:
-    fitted = dataset.survey.covariates
+    used = [*dataset.coding.formula.variables, *site_expressions(dataset.model.offset).variables]
+    fitted = {name: dataset.survey.covariates[name] for name in used}
     table = read_table(source, "sites", [*fitted, *joins.id_headers("site")], decimal)
     if site_column:
         table.require(site_column)
@@ -101,7 +106,8 @@ def _read(
 def _extrapolation(dataset: Dataset, covariates: Variables, count: int) -> dict:
     """Whether each site lies outside the fitted range of a covariate, and of which."""
     outside: list[list[str]] = [[] for _ in range(count)]
-    for name, fitted in dataset.survey.covariates.items():
+    for name in covariates:
+        fitted = dataset.survey.covariates[name]
         if fitted.dtype.kind == "f":
             for row in np.flatnonzero(
                 (covariates[name] < fitted.min()) | (covariates[name] > fitted.max())
@@ -110,9 +116,10 @@ def _extrapolation(dataset: Dataset, covariates: Variables, count: int) -> dict:
     return {"extrapolated": list(map(bool, outside)), "outside": list(map("; ".join, outside))}
 
 
-def _summary(richness: pd.DataFrame, species: int, converged: bool) -> str:
-    lines = [f"Predicted {species:,} species at {plural(len(richness), 'point')}."]
-    if "extrapolated" in richness and (count := int(richness.extrapolated.sum())):
+def _summary(cells: pd.DataFrame, species: int, converged: bool) -> str:
+    points = cells[::species]
+    lines = [f"Predicted {species:,} species at {plural(len(points), 'point')}."]
+    if "extrapolated" in points and (count := int(points.extrapolated.sum())):
         lines.append(
             f"Outside the fitted range, and marked as extrapolated: {plural(count, 'site')}."
         )

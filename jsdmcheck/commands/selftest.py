@@ -1,14 +1,14 @@
 """Prove that this installation is right."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from jsdmcheck.commands.recover import recover
 from jsdmcheck.errors import InputError
-from jsdmcheck.harness.calibration import CASES, FALSE_ALARM, calibrate
+from jsdmcheck.harness.calibration import CASES, FALSE_ALARM, FAMILY_CASES, Case, calibrate
 from jsdmcheck.harness.gate import FAILED
 from jsdmcheck.limits import cores
 from jsdmcheck.progress import verbose
@@ -20,10 +20,16 @@ Check = tuple[str, bool, str]
 
 
 def selftest(
-    *, draws: int = 250, seed: int | None = None, jobs: int | None = None, quiet: bool = False
+    *,
+    draws: int = 250,
+    each_family: bool = False,
+    seed: int | None = None,
+    jobs: int | None = None,
+    quiet: bool = False,
 ) -> pd.DataFrame:
     """Calibrate the sampler on `draws` draws from the prior, and try the harness on known cases.
 
+    The families are calibrated together and, with `each_family`, also one by one.
     Returns one row per check, with the columns check, passed and detail.
     """
     seed = 1 if seed is None else seed
@@ -31,14 +37,14 @@ def selftest(
         raise InputError(f"Calibration needs at least {MIN_DRAWS} draws, and a seed of 0 or more.")
     with verbose(not quiet), tempfile.TemporaryDirectory() as folder:
         checks = [
-            *_calibration(draws, seed, cores(jobs)),
+            *_calibration(CASES + FAMILY_CASES * each_family, draws, seed, cores(jobs)),
             *_recovery(Path(folder), seed, jobs, quiet),
         ]
     return pd.DataFrame(checks, columns=["check", "passed", "detail"])
 
 
-def _calibration(draws: int, seed: int, jobs: int) -> Iterator[Check]:
-    for case in CASES:
+def _calibration(cases: Sequence[Case], draws: int, seed: int, jobs: int) -> Iterator[Check]:
+    for case in cases:
         found = calibrate(case, draws, seed, jobs)
         detail = (
             f"{found.draws} draws, {found.quantities} quantities; the least uniform is "

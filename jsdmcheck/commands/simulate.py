@@ -53,9 +53,9 @@ def simulated_tables(plan: Plan) -> dict[str, pd.DataFrame]:
     planted = plan.experiment.data(Address(1, 1))
     rows = identified_rows(plan.experiment.scenario, planted.community)
     truth = pd.DataFrame(rows.labels(planted.community))
-    truth.insert(3, "truth", np.concatenate(list(rows.values(planted.truth)))[:, 0])
+    truth.insert(3, "truth", rows.values(planted.truth)[:, 0])
     return {
-        "community": _long(planted) if len(planted.records) > 1 else _wide(planted),
+        "community": _long(planted) if plan.experiment.scenario.visits > 1 else _wide(planted),
         "sites": pd.DataFrame({"site": planted.sites.names, **planted.sites.variables}),
         "traits": pd.DataFrame({"species": planted.traits.names, **planted.traits.variables}),
         "truth": truth,
@@ -63,13 +63,18 @@ def simulated_tables(plan: Plan) -> dict[str, pd.DataFrame]:
 
 
 def _wide(planted: Planted) -> pd.DataFrame:
-    table = pd.DataFrame(planted.community.y.astype(int), columns=planted.traits.names)
+    columns = planted.community.columns
+    y, log_abundance = np.hsplit(planted.community.y.copy(), [columns.n_species])
+    y[:, list(columns.hurdles)] = np.nan_to_num(np.exp(log_abundance))
+    table = pd.DataFrame(y, columns=planted.traits.names)
+    table = table.astype({name: int for name in table if (table[name] % 1 == 0).all()})
     return pd.concat([pd.Series(planted.sites.names, name="site"), table], axis=1)
 
 
 def _long(planted: Planted) -> pd.DataFrame:
     """Detections only, as a field notebook has them."""
-    site, visit, species = np.nonzero(planted.records.swapaxes(0, 1))
+    assert planted.detections is not None
+    site, visit, species = np.nonzero(planted.detections.swapaxes(0, 1))
     return pd.DataFrame(
         {
             "site": np.array(planted.sites.names)[site],
@@ -85,6 +90,10 @@ def _config(plan: Plan) -> bytes:
     data: dict[str, object] = {name: f"{name}.csv" for name in ("community", "sites", "traits")}
     if scenario.visits > 1:  # A species that was never detected has no row, but is still fitted.
         data["species"] = scenario.species.names
+    if "ordinal" in scenario.families:
+        data["classes"] = list(range(scenario.classes))
+    if {"gaussian", "hurdle"} & set(scenario.families):  # So that estimates match truth.csv.
+        data["standardise"] = False
     model = {"family": scenario.model.family} | scenario.model.model_dump(exclude_defaults=True)
     content = {"name": plan.study.name, "data": data, "model": model, "seed": plan.study.seed}
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True).encode()

@@ -9,6 +9,9 @@ from jsdmcheck.errors import suggest
 MAX_SITES = 1_000_000
 MAX_SPECIES = 5_000
 MAX_FACTORS = 30
+MAX_CLASSES = 20
+MAX_TRIALS = 10_000
+MAX_COUNT = 100_000_000
 
 Positive = Annotated[float, Field(gt=0, le=1e6)]
 Spread = Annotated[float, Field(ge=0, le=100)]
@@ -17,8 +20,13 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Sites = Annotated[int, Field(ge=3, le=MAX_SITES)]
 Species = Annotated[int, Field(ge=1, le=MAX_SPECIES)]
 Seed = Annotated[int, Field(ge=0)]
-Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
-FamilyName = Literal["probit"]
+Name = Annotated[
+    str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)
+]
+FamilyName = Literal[
+    "probit", "logit", "cloglog", "binomial", "binomial_cloglog", "ordinal",
+    "poisson", "lognormal_poisson", "negative_binomial", "gaussian", "hurdle",
+]  # fmt: skip
 # From Python, a data frame may stand wherever a path does.
 Table = Annotated[Any, Field(json_schema_extra={"type": "string"})]
 
@@ -46,6 +54,10 @@ class Priors(Section):
     """Shape of the gamma multiplier that shrinks each later factor."""
     b2: Positive = 1.0
     """Rate of the gamma multiplier that shrinks each later factor."""
+    dispersion_shape: Positive = 1.0
+    """Shape of the inverse gamma prior on a residual variance or negative binomial dispersion."""
+    dispersion_scale: Positive = 0.1
+    """Scale of that inverse gamma prior."""
 
     def delta(self, factors: int) -> tuple[list[float], list[float]]:
         """The shape and the rate of each factor's multiplier."""
@@ -64,7 +76,11 @@ class Model(Section):
     """What is fitted."""
 
     family: FamilyName = "probit"
-    """The kind of response. Under probit, counts become presences."""
+    """The kind of response. Under probit, logit and cloglog, counts become presences."""
+    families: dict[str, FamilyName] = {}
+    """Species whose family differs from the rest: {Bufo bufo: poisson}."""
+    trials: Name | None = None
+    """For the binomial families: a number, or a column of the sites table."""
     formula: str | None = None
     """Covariates, as in R: ~ temperature + I(temperature^2) + habitat."""
     trait_formula: str | None = None
@@ -155,6 +171,16 @@ class Design(Size):
 
     family: FamilyName = "probit"
     """The kind of response."""
+    families: dict[str, FamilyName] = {}
+    """Species whose family differs from the rest: {sp001: poisson}."""
+    residual_sd: Annotated[float, Field(ge=0.01, le=5)] = 0.5
+    """For lognormal_poisson, gaussian and the abundance part of a hurdle."""
+    dispersion: Annotated[float, Field(ge=1e-4, le=25)] = 0.5
+    """For negative_binomial: the variance is mean + dispersion * mean^2."""
+    class_widths: Annotated[list[Positive], Field(max_length=MAX_CLASSES - 2)] = [0.7, 0.7]
+    """For ordinal: the latent width of each class between the lowest and the highest."""
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 5
+    """For the binomial families."""
     gamma: dict[str, dict[str, Effect]]
     """For each term, its community `mean` and the effect of each trait on it."""
     species_sd: Spread | dict[str, Spread] = 0.5
@@ -257,6 +283,10 @@ class Data(Section):
     """The decimal mark, for a file in which 1,234 could be read either way."""
     sheets: dict[Literal["community", "sites", "traits"], str] = {}
     """The sheet of each table, when a workbook has several."""
+    classes: Annotated[list[Name], Field(min_length=2), AfterValidator(_distinct)] | None = None
+    """Ordinal classes from absent upwards: [0, r, +, 1, 2]. By default, the numbers that occur."""
+    standardise: bool = True
+    """Put each Gaussian response, and each hurdle's log abundance, on the scale of the priors."""
     units: dict[str, str] = {}
     """Units of covariates and traits, for the report: {temperature: °C}."""
 

@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from jsdmcheck.config.schema import MAX_TRIALS
 from jsdmcheck.data.expression import Expression, Variables
 from jsdmcheck.data.formula import MAX_TERMS, Formula, Term
 from jsdmcheck.errors import InputError, listing, suggest
@@ -131,6 +132,18 @@ def offset_values(piece: Expression | None, variables: Variables, rows: Sequence
             "linear predictor, so it must lie within -30 and 30. Did you mean its log?"
         )
     return offset
+
+
+def trial_counts(piece: Expression | None, variables: Variables, rows: Sequence[str]) -> Floats:
+    if piece is None:
+        return np.ones(len(rows))
+    trials = finite_columns(piece, piece.evaluate(variables, {}), rows)[0]
+    for row in np.flatnonzero((trials < 1) | (trials > MAX_TRIALS) | (trials % 1 > 0))[:1]:
+        raise InputError(
+            f"model.trials is {trials[row]:g} for {rows[row]!r}, but must be a whole number from 1 "
+            f"to {MAX_TRIALS:,}."
+        )
+    return trials
 
 
 def require_full_rank(matrix: Floats, names: Sequence[str], source: str) -> None:

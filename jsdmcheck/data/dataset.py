@@ -1,15 +1,17 @@
 """A community, with the raw variables and the coding that its model matrices came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from jsdmcheck.config.schema import Model
-from jsdmcheck.data.coding import Coding, offset_values, require_full_rank
+from jsdmcheck.data.coding import Coding, offset_values, require_full_rank, trial_counts
 from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.formula import parse_formula, parse_offset
+from jsdmcheck.data.responses import families_of
+from jsdmcheck.errors import InputError
 from jsdmcheck.model.community import Community
-from jsdmcheck.model.families import FAMILIES
+from jsdmcheck.model.families import Columns
 from jsdmcheck.numerics.arrays import Floats
 
 
@@ -17,13 +19,16 @@ from jsdmcheck.numerics.arrays import Floats
 class Survey:
     """The user's tables, joined and typed."""
 
-    y: Floats
+    y: Floats  # as it is fitted: see `Encoded`, which also describes the last three fields
     sites: list[str]
     species: list[str]
     covariates: Variables
     traits: Variables
     notes: list[str]  # what was assumed, combined or left out in reading
     groups: np.ndarray | None = None  # each site's group, for cross-validation
+    classes: list[str] = field(default_factory=list)
+    centre: list[float] = field(default_factory=list)
+    spread: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -40,21 +45,40 @@ class Dataset:
         trait_formula = parse_formula(model.trait_formula, list(survey.traits))
         coding = Coding.learn(formula, survey.covariates, survey.sites)
         trait_coding = Coding.learn(trait_formula, survey.traits, survey.species)
+        columns = Columns.of(families_of(survey.species, model), len(survey.classes))
+        t = trait_coding.matrix(survey.traits, survey.species)
+        require_full_rank(t, trait_coding.names, "In model.trait_formula")
+        t, trait_terms = columns.traits(t, trait_coding.names)
         community = Community(
             y=survey.y,
             x=coding.matrix(survey.covariates, survey.sites),
-            t=trait_coding.matrix(survey.traits, survey.species),
+            t=t,
             offset=offset_values(parse_offset(model.offset), survey.covariates, survey.sites),
-            families=(FAMILIES[model.family],) * len(survey.species),
-            species=tuple(survey.species),
+            trials=trial_counts(parse_offset(model.trials), survey.covariates, survey.sites),
+            columns=columns,
+            species=columns.names(survey.species),
             terms=coding.names,
-            trait_terms=trait_coding.names,
+            trait_terms=trait_terms,
         )
         require_full_rank(community.x[community.surveyed], coding.names, "In model.formula")
-        require_full_rank(community.t, trait_coding.names, "In model.trait_formula")
+        _check_trials(community, survey.sites, model)
         return cls(survey, model, community, coding, trait_coding)
 
     def at(self, covariates: Variables, sites: list[str]) -> tuple[Floats, Floats]:
         """The model matrix and the offset of other sites."""
         offset = offset_values(parse_offset(self.model.offset), covariates, sites)
         return self.coding.matrix(covariates, sites), offset
+
+
+def _check_trials(community: Community, sites: list[str], model: Model) -> None:
+    binomial = community.columns.having("repeated")
+    if bool(binomial.size) != bool(model.trials):
+        raise InputError(
+            "model.trials and the binomial families go together: give both, or neither."
+        )
+    for row, column in np.argwhere(community.y[:, binomial] > community.trials[:, None])[:1]:
+        j = binomial[column]
+        raise InputError(
+            f"{community.species[j]!r} has {community.y[row, j]:g} records at {sites[row]!r}, but "
+            f"model.trials is {community.trials[row]:g} there."
+        )

@@ -56,7 +56,13 @@ def parse_formula(text: str | None, everything: Sequence[str] = ()) -> Formula:
 
 
 def parse_offset(text: str | None) -> Expression | None:
+    """One expression, in which + adds: an offset, or a number of trials."""
     return parse_expression(tokenise(text.strip().removeprefix("~"))) if text else None
+
+
+def site_expressions(*texts: str | None) -> Formula:
+    """Offsets and numbers of trials, as a formula from which to learn their variables."""
+    return Formula(tuple((piece,) for piece in map(parse_offset, texts) if piece))
 
 
 def quote(name: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jsdmcheck.data.expression import Expression, Variables
+from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.formula import Formula
 from jsdmcheck.data.numbers import looks_numeric
 from jsdmcheck.data.table import Table, loosely
@@ -93,10 +93,10 @@ def rows_for(table: Table, column: int, wanted: Sequence[str], kind: str, origin
 
 
 def read_variables(
-    table: Table, rows: Sequence[str], formula: Formula, offset: Expression | None = None
+    table: Table, rows: Sequence[str], formula: Formula, others: Formula | None = None
 ) -> Variables:
     """Only what the model uses is typed, so other columns may hold anything."""
-    names = dict.fromkeys([*formula.variables, *(offset.variables if offset else ())])
+    names = dict.fromkeys([*formula.variables, *(others.variables if others else ())])
     return {name: table.variable(name, rows, name in formula.categories) for name in names}
 
 

@@ -5,37 +5,43 @@ from dataclasses import replace
 
 import numpy as np
 
-from jsdmcheck.config.schema import MAX_SITES, MAX_SPECIES, Analysis, Data
+from jsdmcheck.config.schema import MAX_SITES, MAX_SPECIES, Analysis, Data, Model
 from jsdmcheck.data import joins
 from jsdmcheck.data.coding import natural_order
 from jsdmcheck.data.dataset import Dataset, Survey
-from jsdmcheck.data.expression import Expression, Variables
-from jsdmcheck.data.formula import parse_formula, parse_offset
+from jsdmcheck.data.expression import Variables
+from jsdmcheck.data.formula import Formula, parse_formula, site_expressions
 from jsdmcheck.data.records import Records, is_long, read_long, read_wide
+from jsdmcheck.data.responses import encode, family_of
 from jsdmcheck.data.table import Table, read_table
 from jsdmcheck.errors import InputError, listing
+from jsdmcheck.model.families import Gaussian
 
 
 def read_dataset(config: Analysis, group: str | None = None) -> Dataset:
     """`group` is one more column of the sites table to keep."""
     data, model = config.data, config.model
-    offset = parse_offset(model.offset)
-    used = _mentioned(model.formula) + list(offset.variables if offset else ())
-    records, site_rows, notes = _read_records(data, used + ([group] if group else []))
-    _check_size(records, data)
+    others = site_expressions(model.offset, model.trials)
+    used = _mentioned(model.formula) + others.variables
+    records, site_rows, notes = _read_records(data, model, used + ([group] if group else []))
+    _check_size(records)
     used_traits = _mentioned(model.trait_formula)
     trait_rows = None
     if data.traits is not None:
         table = _open(data, "traits", used_traits)
         records = _respell(records, table, data, used_traits)
         trait_rows = _join(table, "species", records.species, data, used_traits, notes)
+    encoded = encode(records.counts, records.species, data, model)
     survey = Survey(
-        y=np.minimum(records.counts, 1),
+        y=encoded.y,
         sites=records.sites,
         species=records.species,
-        covariates=_variables(site_rows, "site", records.sites, model.formula, data, offset),
+        covariates=_variables(site_rows, "site", records.sites, model.formula, data, others),
         traits=_variables(trait_rows, "species", records.species, model.trait_formula, data),
-        notes=records.notes + notes + _remarks(records),
+        notes=records.notes + notes + encoded.notes + _remarks(records, model),
+        classes=encoded.classes,
+        centre=encoded.centre,
+        spread=encoded.spread,
     )
     if group and site_rows is not None:
         survey = replace(survey, groups=site_rows.variable(group, records.sites, is_category=True))
@@ -47,7 +53,7 @@ def describe(dataset: Dataset) -> str:
     terms, traits = (
         listing(names[1:]) or "none" for names in (community.terms, community.trait_terms)
     )
-    size = f"Read {len(community.y):,} sites and {len(community.species):,} species."
+    size = f"Read {len(community.y):,} sites and {len(dataset.survey.species):,} species."
     return "\n  ".join([f"{size} Covariates: {terms}. Traits: {traits}.", *dataset.survey.notes])
 
 
@@ -62,7 +68,9 @@ def _open(data: Data, role: str, used: Sequence[str]) -> Table:
     return read_table(getattr(data, role), role, expected, data.decimal, sheet)
 
 
-def _read_records(data: Data, used: list[str]) -> tuple[Records, Table | None, list[str]]:
+def _read_records(
+    data: Data, model: Model, used: list[str]
+) -> tuple[Records, Table | None, list[str]]:
     """The records, the row that describes each of their sites, and notes on the join."""
     table = _open(data, "community", [*used, *(data.species or ())])
     sites = None if data.sites is None else _open(data, "sites", used)
@@ -77,7 +85,7 @@ def _read_records(data: Data, used: list[str]) -> tuple[Records, Table | None, l
                 "data.site_column or, if the sites are the columns, transpose the table."
             )
         site_rows, names = _sites_of_long(table, column, sites, data, used)
-        return read_long(table, column, data, names, used), site_rows, notes
+        return read_long(table, column, data, model, names, used), site_rows, notes
     if column is None and data.join == "name" and (sites or data.species is None):
         raise joins.no_names(table, "site")
     if sites is None and used and data.species is None:
@@ -85,7 +93,7 @@ def _read_records(data: Data, used: list[str]) -> tuple[Records, Table | None, l
             f"The model uses {listing(used)}, but there is no data.sites. Add it or, if "
             f"{table.source} holds the covariates too, list its species under data.species."
         )
-    records = read_wide(table, column, data, sites.header if sites else ())
+    records = read_wide(table, column, data, model, sites.header if sites else ())
     site_rows = _join(sites, "site", records.sites, data, used, notes) if sites else table
     return records, site_rows, notes
 
@@ -167,48 +175,50 @@ def _variables(
     names: list[str],
     formula: str | None,
     data: Data,
-    offset: Expression | None = None,
+    others: Formula | None = None,
 ) -> Variables:
     if table is None:
         if parse_formula(formula, ["."]).terms:
             raise InputError(f"The formula {formula!r} needs a table under data.traits.")
         return {}
     column = joins.id_column(table, kind, getattr(data, f"{kind}_column"), _mentioned(formula))
-    others = [name for i, name in enumerate(table.header) if name and i != column]
+    columns = [name for i, name in enumerate(table.header) if name and i != column]
     own_table = kind == "species" or data.sites is not None
     everything = (
-        [n for n in others if n not in (data.species or ())] if own_table or data.species else []
+        [n for n in columns if n not in (data.species or ())] if own_table or data.species else []
     )
-    return joins.read_variables(table, names, parse_formula(formula, everything), offset)
+    return joins.read_variables(table, names, parse_formula(formula, everything), others)
 
 
-def _check_size(records: Records, data: Data) -> None:
+def _check_size(records: Records) -> None:
     n, m = records.counts.shape
     if not 3 <= n <= MAX_SITES or m > MAX_SPECIES:
         raise InputError(
             f"The community table has {n:,} sites and {m:,} species. A fit takes from 3 to "
             f"{MAX_SITES:,} sites, and up to {MAX_SPECIES:,} species."
         )
-    blank = np.isnan(records.counts)
-    if blank.all():
+    if np.isnan(records.counts).all():
         raise InputError("Every cell of the community table is blank.")
-    if blank.any() and not (records.counts == 0).any():
+
+
+def _remarks(records: Records, model: Model) -> list[str]:
+    missing = np.isnan(records.counts).sum()
+    notes = [f"Cells left out as not surveyed: {missing:,}."] if missing else []
+    occurs = [family_of(name, model) != Gaussian.name for name in records.species]
+    if not any(occurs):
+        return notes
+    counts, species = records.counts[:, occurs], np.array(records.species)[occurs]
+    present, absent = (counts > 0).any(axis=0), (counts == 0).any(axis=0)
+    if np.isnan(counts).any() and not absent.any():
         raise InputError(
             "The community table has blank cells but no zeros. A blank means not surveyed, and "
             "nothing can be estimated without absences: write 0 where a species was not found."
         )
-
-
-def _remarks(records: Records) -> list[str]:
-    counts, species = records.counts, np.array(records.species)
-    present, absent = (counts > 0).any(axis=0), (counts == 0).any(axis=0)
     remarks = {
-        "Counts were reduced to presence and absence.": (counts > 1).any(),
-        f"Cells left out as not surveyed: {np.isnan(counts).sum():,}.": np.isnan(counts).any(),
         f"Sites with no species recorded: {(~(counts > 0).any(axis=1)).sum():,}.": (
             not (counts > 0).any(axis=1).all()
         ),
         f"Found at no site: {listing(species[~present])}.": not present.all(),
         f"Found at every site: {listing(species[present & ~absent])}.": (present & ~absent).any(),
     }
-    return [remark for remark, applies in remarks.items() if applies]
+    return notes + [remark for remark, applies in remarks.items() if applies]

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from jsdmcheck.config.schema import MAX_SPECIES, Data
+from jsdmcheck.config.schema import MAX_SPECIES, Data, Model
 from jsdmcheck.data import joins
 from jsdmcheck.data.coding import natural_order
 from jsdmcheck.data.numbers import MISSING, TRUTH, to_number
+from jsdmcheck.data.responses import NOT_SUMMED, family_of, read_values
 from jsdmcheck.data.table import CUT_SHORT, Table, loosely
 from jsdmcheck.errors import InputError, listing, suggest
+from jsdmcheck.model.families import HURDLE
 from jsdmcheck.numerics.arrays import Floats
 
 COUNT_HEADERS = (
-    *("count", "counts", "abundance", "n", "number", "individuals", "value"),
+    *("count", "counts", "abundance", "n", "number", "individuals", "value", "cover", "biomass"),
     *("presence", "present", "occurrence", "detected", "detection", "detections"),
 )
 VISIT_HEADERS = ("visit", "date", "occasion", "survey")
@@ -41,16 +43,20 @@ def is_long(table: Table, data: Data) -> bool:
     return column is not None and not all(cell.isdigit() for cell in table.cells[:, column])
 
 
-def read_wide(table: Table, site_column: int | None, data: Data, others: Sequence[str]) -> Records:
+def read_wide(
+    table: Table, site_column: int | None, data: Data, model: Model, others: Sequence[str]
+) -> Records:
     """`others` are the columns of the sites table, which must not be taken for species."""
     columns, notes = _species_columns(table, site_column, data, others)
     hint = "Correct it or, if this is not a species, list the species under data.species."
-    counts = np.column_stack([_counts(table, column, hint) for column in columns])
     species = data.species or [table.header[column] for column in columns]
+    families = [family_of(name, model) for name in species]
+    pairs = zip(columns, families, strict=True)
+    counts = np.column_stack([read_values(table, i, family, data, hint) for i, family in pairs])
     if site_column is None:
         return Records(counts, [str(row + 1) for row in range(len(table))], species, notes)
     joins.refuse_summaries(table, site_column)
-    if data.sites is None or data.join == "position":
+    if data.sites is None or data.join == "position" or set(families) & set(NOT_SUMMED):
         return Records(counts, joins.unique_names(table, site_column, "site"), species, notes)
     summed = pd.DataFrame(counts).groupby(np.array(table.names(site_column)), sort=False)
     totals = summed.sum(min_count=1)
@@ -97,15 +103,18 @@ def _is_prose(cells: np.ndarray) -> bool:
 
 
 def read_long(
-    table: Table, site_column: int, data: Data, sites: list[str], used: Sequence[str]
+    table: Table, site_column: int, data: Data, model: Model, sites: list[str], used: Sequence[str]
 ) -> Records:
     """`sites` is every site surveyed, since one with no detections may have no row."""
     column = joins.named_column(table, "species", data.species_column)
     column = table.require(data.species_column or "species") if column is None else column
-    counts, notes = _long_counts(table, data, [table.header[site_column], *used], column)
+    count_column = _count_column(table, data, [table.header[site_column], *used], column)
+    families = np.array([family_of(name, model) for name in table.cells[:, column]])
+    counts, notes = _long_values(table, count_column, families, data)
+    _refuse_repeats(table.take(np.isin(families, NOT_SUMMED)), site_column, column)
     # A row without a species says that the site was surveyed and nothing was found.
     empty = np.isin(table.cells[:, column], ["", CUT_SHORT])
-    for row in np.flatnonzero(empty & (counts > 0))[:1] if notes == [] else ():
+    for row in np.flatnonzero(empty & (counts > 0))[:1] if count_column is not None else ():
         raise table.refuse(row, column, "this count has no species. Fill it in, or delete the row.")
     table, counts = table.take(np.flatnonzero(~empty)), counts[~empty]
     table.require_distinct(column)
@@ -145,18 +154,35 @@ def _chosen_species(
     return species
 
 
-def _long_counts(
-    table: Table, data: Data, used: Sequence[str], species_column: int
+def _long_values(
+    table: Table, column: int | None, families: np.ndarray, data: Data
 ) -> tuple[Floats, list[str]]:
-    every_row = np.ones(len(table)), ["There is no column of counts, so each row is a detection."]
+    values = np.ones(len(table))
+    if column is None:
+        if set(families) & {*NOT_SUMMED, HURDLE}:
+            raise InputError(f"{table.source}: name its column of values with data.count_column.")
+        return values, ["There is no column of counts, so each row is one detection."]
+    for family in dict.fromkeys(families):
+        own = table.take(families == family)
+        values[families == family] = read_values(own, column, family, data, "Correct it.")
+    return values, []
+
+
+def _refuse_repeats(table: Table, site_column: int, species_column: int) -> None:
+    repeated = pd.DataFrame(table.cells[:, [site_column, species_column]]).duplicated()
+    for row in np.flatnonzero(repeated)[:1]:
+        problem = "this site and species have an earlier row, and such values cannot be added up."
+        raise table.refuse(row, species_column, problem)
+
+
+def _count_column(table: Table, data: Data, used: Sequence[str], species_column: int) -> int | None:
+    """None if each row is simply a detection."""
     if data.count_column is not None:
-        if data.count_column is False:
-            return every_row
-        return _counts(table, table.require(data.count_column), "Correct it."), []
+        return table.require(data.count_column) if data.count_column else None
     headers = list(map(loosely, table.header))
     named = [i for i, name in enumerate(headers) if name in COUNT_HEADERS]
     if len(named) == 1:
-        return _counts(table, named[0], "Correct it."), []
+        return named[0]
     # Taking a row that records an absence for a detection would be silently wrong.
     zeros = {"0", "0.0", "0,0", "absent", "n", "f", *(word for word in TRUTH if not TRUTH[word])}
     doubtful = named or [
@@ -170,13 +196,4 @@ def _long_counts(
             f"{table.source}: {listing(table.header[i] for i in doubtful)} may hold the counts. "
             "Name that column with data.count_column, or set it to false if all are detections."
         )
-    return every_row
-
-
-def _counts(table: Table, column: int, hint: str) -> Floats:
-    counts = table.numbers(column, hint)
-    wrong = (counts < 0) | (counts > np.floor(counts)) | np.isinf(counts)
-    for row in np.flatnonzero(wrong)[:1]:
-        problem = f"{table.cells[row, column]!r} is not a count (0, 1, 2, ... or blank). {hint}"
-        raise table.refuse(row, column, problem)
-    return counts
+    return None

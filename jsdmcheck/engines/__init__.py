@@ -1,4 +1,4 @@
-"""Ways to fit a model. Each is a module with `prepare()` and `fit(community, model, task, rng)`."""
+"""Ways to fit a model. Each is a module with the functions of `Engine`."""
 
 from importlib import import_module
 from typing import cast

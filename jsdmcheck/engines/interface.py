@@ -13,7 +13,7 @@ from jsdmcheck.model.estimands import Estimand
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
-from jsdmcheck.numerics.arrays import Flags
+from jsdmcheck.numerics.arrays import Flags, Floats
 from jsdmcheck.numerics.diagnostics import Summary, summarise
 
 
@@ -64,16 +64,19 @@ class Fit:
 
 
 class Engine(Protocol):
-    def prepare(self) -> None:
-        """Compile, or find the outside program, once before any worker starts."""
+    def prepare(self, community: Community) -> None:
+        """Compile for such data, or refuse them, once before any worker starts."""
 
     def fit(self, community: Community, model: Model, task: Task, rng: np.random.Generator) -> Fit:
         """The result must depend on the arguments alone, and not on `task.threads`."""
 
 
 def summarise_rows(post: Posterior, rows: Rows, threads: int = 1) -> Summary:
-    blocks = (block.reshape(-1, *post.parameters.shape) for block in rows.values(post))
-    parts = in_threads(summarise, blocks, threads)
+    def of_block(item: tuple[Estimand, Floats]) -> Summary:
+        estimand, block = item
+        return summarise(block.reshape(-1, *post.parameters.shape), median=estimand.skewed)
+
+    parts = in_threads(of_block, rows.blocks(post), threads)
     return Summary(*map(np.concatenate, zip(*parts, strict=True)))
 
 

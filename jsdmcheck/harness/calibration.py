@@ -5,18 +5,20 @@ value among its posterior draws is uniform. A slightly wrong update converges ju
 right one, so this is the test that every update must pass.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import special
 
-from jsdmcheck.config.schema import Model, Priors, Sampler
+from jsdmcheck.config.schema import FamilyName, Model, Priors, Sampler
 from jsdmcheck.engines import engine_named
 from jsdmcheck.engines.interface import REPLICATE_RULE, Task
 from jsdmcheck.harness.parallel import as_finished
 from jsdmcheck.model.community import INTERCEPT, Community
-from jsdmcheck.model.families import FAMILIES, draw_responses
+from jsdmcheck.model.families import Columns
+from jsdmcheck.model.families.ordinal import WIDTH_RATE, WIDTH_SHAPE
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
@@ -40,10 +42,11 @@ class Case:
     trait_terms: int = 2
     offset_sd: float = 0.0
     missing: float = 0.0
+    families: tuple[str, ...] = ("probit",)  # taken in turn by the species
 
 
 _OTHER_PRIORS = Priors(gamma_sd=0.6, v_scale=2, v_extra_df=4, nu=5, a1=3, b1=4, a2=2.5, b2=1.5)
-CASES = (
+CASES: tuple[Case, ...] = (
     Case("probit, traits, three factors", Model(factors=3)),
     Case(
         "offset, missing cells, other priors",
@@ -56,6 +59,29 @@ CASES = (
     Case("no factors, no traits", Model(factors=0), trait_terms=1),
     Case("five factors, more species than sites", Model(), sites=8, species=10),
 )
+# The default priors have tails in which counts are astronomical.
+_MODEST = Model(
+    factors=2,
+    priors=Priors(
+        v_scale=2, v_extra_df=6, nu=6, a1=4, b1=2, dispersion_shape=3, dispersion_scale=1
+    ),
+)
+FAMILY_NAMES: tuple[str, ...] = get_args(FamilyName)
+CASES += (
+    Case(
+        "all families together, offset, missing cells",
+        _MODEST,
+        20,
+        len(FAMILY_NAMES),
+        offset_sd=0.5,
+        missing=0.1,
+        families=FAMILY_NAMES,
+    ),
+)
+FAMILY_CASES = tuple(
+    Case(name, _MODEST, offset_sd=0.5, missing=0.1, families=(name,)) for name in FAMILY_NAMES[1:]
+)
+LARGEST_COUNT = 1e5
 
 
 @dataclass(frozen=True)
@@ -80,8 +106,11 @@ class _Trial:
         """Each quantity's rank, spread evenly over (0, 1)."""
         model, rng = self.case.model, generator(self.seed, (*CALIBRATION, number))
         truth = _from_prior(self.case, rng)
+        # Choosing data sets by their records alone leaves each one's posterior as it is.
+        while (truth.community.y > LARGEST_COUNT).any():
+            truth = _from_prior(self.case, rng)
         community = truth.community
-        rows = Rows.of(community, without=() if model.factors else ("latcor", "rescor"))
+        rows = Rows.fitted(community, model.factors, () if model.factors else ("latcor",))
         task = Task(rows, REPLICATE_RULE, SAMPLER)
         draws = engine_named(model.engine).fit(community, model, task, rng).draws
         assert draws is not None
@@ -90,7 +119,7 @@ class _Trial:
 
 
 def calibrate(case: Case, draws: int, seed: int, jobs: int) -> Calibration:
-    engine_named(case.model.engine).prepare()
+    engine_named(case.model.engine).prepare(_blank_community(case, generator(seed, CALIBRATION)))
     trials = dict(as_finished(_Trial(case, seed), range(draws), jobs, f"Calibration: {case.name}"))
     names = list(trials[0])
     p_values = uniformity(np.array([list(trials[number].values()) for number in range(draws)]))
@@ -112,30 +141,43 @@ def _rank(truth: float, draws: Floats, rng: np.random.Generator) -> float:
     return ((draws < truth).sum() + rng.random() * (1 + (draws == truth).sum())) / (draws.size + 1)
 
 
+def _blank_community(case: Case, rng: np.random.Generator) -> Community:
+    def matrix(rows: int, columns: int, letter: str) -> tuple[Floats, tuple[str, ...]]:
+        values = np.column_stack([np.ones(rows), rng.normal(0.3, 1, (rows, columns - 1))])
+        return values, (INTERCEPT, *(f"{letter}{a}" for a in range(1, columns)))
+
+    n, m = case.sites, case.species
+    columns = Columns.of([case.families[j % len(case.families)] for j in range(m)], classes=4)
+    (x, terms), (t, traits) = (
+        matrix(n, case.terms, "x"),
+        columns.traits(*matrix(m, case.trait_terms, "t")),
+    )
+    y = np.where(rng.random((n, len(t))) < case.missing, np.nan, 0)
+    offset, trials = case.offset_sd * rng.normal(0.5, 1, n), 1.0 * rng.integers(1, 9, n)
+    species = columns.names([f"sp{j + 1}" for j in range(m)])
+    return Community(y, x, t, offset, trials, columns, species, terms, traits)
+
+
 def _from_prior(case: Case, rng: np.random.Generator) -> Posterior:
     """Written from the model's definition, sharing no code with the sampler."""
-    n, m, p, q, k = case.sites, case.species, case.terms, case.trait_terms, case.model.factors
-    priors = case.model.priors
-    x, t = (
-        np.column_stack([np.ones(a), rng.normal(0.3, 1, (a, b - 1))]) for a, b in ((n, p), (m, q))
-    )
+    blank, priors, k = _blank_community(case, rng), case.model.priors, case.model.factors
+    (m, q), p = blank.t.shape, case.terms
     gamma = rng.normal(0, priors.gamma_sd, (p, q))
+    gamma[0, 0] -= blank.offset.mean()
     root = rng.standard_normal((p + int(priors.v_extra_df), p))
     v = priors.v_scale * np.linalg.inv(root.T @ root)
-    beta = t @ gamma.T + rng.standard_normal((m, p)) @ np.linalg.cholesky(v).T
+    beta = blank.t @ gamma.T + rng.standard_normal((m, p)) @ np.linalg.cholesky(v).T
     shape, rate = priors.delta(k)
     tau = np.cumprod(rng.gamma(shape, 1 / np.array(rate)))
     loadings = rng.standard_t(priors.nu, (m, k)) / np.sqrt(tau)
-    offset = case.offset_sd * rng.normal(0.5, 1, n)
-    families = (FAMILIES[case.model.family],) * m
-    y = draw_responses(families, offset[:, None] + x @ beta.T, loadings, rng)
-    y[rng.random((n, m)) < case.missing] = np.nan
-    species = tuple(f"sp{j + 1}" for j in range(m))
-    terms, traits = (
-        (INTERCEPT, *(f"{s}{a}" for a in range(1, b))) for s, b in (("x", p), ("t", q))
+    size, ordinal = (
+        (m, blank.columns.extras),
+        [[f.name == "ordinal"] for f in blank.columns.families],
     )
-    truth = Parameters(beta, gamma, v, {SITE_LEVEL: loadings})
-    community = Community(y, x, t, offset, families, species, terms, traits)
+    variances = priors.dispersion_scale / rng.gamma(priors.dispersion_shape, size=size)
+    extra = np.where(ordinal, rng.gamma(WIDTH_SHAPE, 1 / WIDTH_RATE, size), variances)
+    truth = Parameters(beta, gamma, v, {SITE_LEVEL: loadings}, extra)
+    community = replace(blank, y=blank.simulate(beta, loadings, extra, rng))
     return Posterior(truth.map(lambda array: array[None, None]), community)
 
 
@@ -143,15 +185,20 @@ def _quantities(post: Posterior, rows: Rows) -> dict[str, Floats]:
     """The estimands, and what they leave out: V, each factor's size, and the fit to the data."""
     community, loadings = post.community, post.loadings
     names = rows.labels(community)["estimand"]
-    found = dict(zip(names, np.concatenate(list(rows.values(post))), strict=True))
+    found = dict(zip(names, rows.values(post), strict=True))
     v = post.parameters.pooled().v
     found |= {f"V[{a}, {b}]": v[:, a, b] for a, b in zip(*np.triu_indices(len(v.T)), strict=True)}
     for h in range(loadings.shape[1]):
         found[f"size of factor {h + 1}"] = (loadings[:, h] ** 2).sum(axis=0)
         found[f"first loading on factor {h + 1}"] = np.abs(loadings[0, h])
-    # A sampler that ignored the data would pass on every quantity but this.
-    found["squared error"] = sum(
-        np.nansum((y[:, None] - post.occurrence(j, community.x, community.offset)) ** 2, axis=0)
-        for j, y in enumerate(community.y.T)
-    ) + np.zeros(post.n_draws)
+    found["squared error"] = np.zeros(post.n_draws)
+    for j, family in enumerate(community.columns.families):
+        found |= {
+            f"extra {a + 1} of {community.species[j]}": post.extra[j, a]
+            for a in range(family.extras)
+        }
+        # A sampler that ignored the data would pass on every quantity but this.
+        rough = family.link(np.nan_to_num(community.y[:, j]), community.weight[:, j])[:, None]
+        error = rough - post.fixed(j, community.x, community.offset)
+        found["squared error"] += (error[community.observed[:, j]] ** 2).sum(axis=0)
     return found

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jsdmcheck.engines import engine_named
 from jsdmcheck.harness.parallel import as_finished
-from jsdmcheck.harness.replicate import Address, Experiment, Replicate
+from jsdmcheck.harness.replicate import Address, Experiment, Replicate, template
 from jsdmcheck.harness.store import Store, experiment_key
 from jsdmcheck.limits import fit_bytes, require_memory
 from jsdmcheck.progress import note
@@ -27,7 +27,7 @@ def pass_runner(
         if done:
             note(f"{label}: {len(done)} of {nsim} are already stored.")
         if missing := [address for address in addresses if address not in done]:
-            engine_named(experiment.engine).prepare()
+            engine_named(experiment.engine).prepare(template(scenario, experiment.seed))
             for replicate in as_finished(experiment.attempt, missing, jobs, label):
                 store.save(replicate)
                 done[replicate.address] = replicate

@@ -61,7 +61,7 @@ class Experiment:
         task = Task(self.rows, REPLICATE_RULE, self.sampler)
         rng = generator(self.seed, (*address, 1))
         fit = engine_named(self.engine).fit(planted.community, self.scenario.model, task, rng)
-        truth = np.concatenate(list(self.rows.values(planted.truth)))[:, 0]
+        truth = self.rows.values(planted.truth)[:, 0]
         values = np.array([truth, fit.summary.estimate, fit.summary.lower, fit.summary.upper])
         if not np.isfinite(values).all():
             raise FloatingPointError("the fit gave an estimate that is not a finite number")
@@ -81,6 +81,6 @@ def template(scenario: Scenario, seed: int) -> Community:
 
 
 def identified_rows(scenario: Scenario, community: Community) -> Rows:
-    """rescor is 0 / 0 unless both the truth and the fit have factors."""
-    has_factors = scenario.loading_sd.size and scenario.model.factors
-    return Rows.of(community, without=() if has_factors else ("rescor",))
+    """rescor has no true value when no factors were planted."""
+    without = () if scenario.loading_sd.size else ("rescor",)
+    return Rows.fitted(community, scenario.model.factors, without)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jsdmcheck.model.community import Community
+from jsdmcheck.model.families import Family, NegativeBinomial, Ordinal
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Floats, Integers
 
@@ -15,11 +16,14 @@ def _popavg(post: Posterior, term: Integers, species: Integers) -> Floats:
 
 
 def _comm_popavg(post: Posterior, term: Integers) -> Floats:
-    return post.popavg.mean(axis=0)[term]
+    return post.popavg[post.columns.having("threshold")].mean(axis=0)[term]
 
 
 def _popavg_trait(post: Posterior, trait: Integers, term: Integers) -> Floats:
-    return np.tensordot(np.linalg.pinv(post.community.t), post.popavg, axes=1)[trait, term]
+    own = post.columns.having("threshold")
+    return np.tensordot(np.linalg.pinv(post.community.t[own]), post.popavg[own], axes=1)[
+        trait, term
+    ]
 
 
 def _omega(post: Posterior, first: Integers, second: Integers) -> Floats:
@@ -48,8 +52,27 @@ def _prev(post: Posterior, species: Integers) -> Floats:
 
 
 def _richness(post: Posterior) -> Floats:
-    x, offset = post.community.x, post.community.offset
-    return post.richness(x.mean(axis=0, keepdims=True), offset.mean(keepdims=True))
+    return post.richness(*post.community.mean_site)
+
+
+def _mean(post: Posterior, species: Integers) -> Floats:
+    return np.concatenate([post.mean(j, *post.community.mean_site) for j in species])
+
+
+def _total_abund(post: Posterior) -> Floats:
+    return _mean(post, post.columns.having("counts")).sum(axis=0, keepdims=True)
+
+
+def _latent_sd(post: Posterior, species: Integers) -> Floats:
+    return np.sqrt(post.latent_variance[species] + post.residual_variance[species])
+
+
+def _residual_sd(post: Posterior, species: Integers) -> Floats:
+    return np.sqrt(post.residual_variance[species])
+
+
+def _dispersion(post: Posterior, species: Integers) -> Floats:
+    return np.array([post.columns.families[j].dispersion(post.extra[j]) for j in species])
 
 
 def _beta(post: Posterior, term: Integers, species: Integers) -> Floats:
@@ -73,45 +96,91 @@ class Estimand:
     axes: tuple[str, ...]
     value: Callable[..., Floats]
     meaning: str
+    suits: Callable[[Family], bool] = lambda family: True
     interpreted: bool = True
     slopes_only: bool = False
     signed: bool = True  # zero means no effect, so support and power apply
+    skewed: bool = False  # the mean is driven by the tail, so the estimate is the median
+
+    def is_interpreted(self, community: Community) -> bool:
+        """Fixed by the families alone, never by a result. A cut latent value inflates beta."""
+        cut = community.columns.having("threshold").size
+        if self.name == "beta":
+            return cut < len(community.species)  # Its rows are then only the other species.
+        return not cut if self.name in ("comm_mean", "trait") else self.interpreted
 
     def index(self, community: Community) -> Integers:
         """Every row of the class, as (rows, axes)."""
-        species = range(len(community.species))
+        species = np.flatnonzero([self.suits(family) for family in community.columns.families])
+        if self.name == "beta" and not species.size:
+            species = np.arange(len(community.species))
         if "species_2" in self.axes:
-            return np.column_stack(np.triu_indices(len(species), 1))
+            return np.column_stack(np.triu_indices(species.size, 1))
+        if not (self.axes and species.size):
+            return np.empty((min(species.size, 1), len(self.axes)), int)
         ranges = {
-            "term": range(self.slopes_only, len(community.terms)),
-            "trait": range(1, len(community.trait_terms)),
+            "term": np.arange(int(self.slopes_only), len(community.terms)),
+            "trait": self._traits(community, species),
             "species": species,
         }
-        grid = np.meshgrid(*(np.array(ranges[axis], int) for axis in self.axes), indexing="ij")
-        return np.column_stack([axis.ravel() for axis in grid]) if grid else np.empty((1, 0), int)
+        grid = np.meshgrid(*(ranges[axis] for axis in self.axes), indexing="ij")
+        return np.column_stack([axis.ravel() for axis in grid])
+
+    def _traits(self, community: Community, species: Integers) -> Integers:
+        """Of a subset of the species, only the trait terms that it can tell apart."""
+        t = community.t[species]
+        if species.size == len(community.species):
+            return np.arange(1, t.shape[1])
+        used = np.flatnonzero(t.any(axis=0))
+        return used[1:] if np.linalg.matrix_rank(t) == used.size else used[:0]
 
 
-_PAIR = ("species", "species_2")
+def _cut(family: Family) -> bool:
+    return family.threshold
+
+
+def _uncut(family: Family) -> bool:
+    return not family.threshold
+
+
+_PAIR, _EACH = ("species", "species_2"), ("species",)
 # fmt: off
 ESTIMANDS = {estimand.name: estimand for estimand in (
     Estimand("popavg", "popavg_{}_{}", ("term", "species"), _popavg,
-             "each species' response to each covariate", slopes_only=True),
+             "each species' response to each covariate", _cut, slopes_only=True),
     Estimand("comm_popavg", "comm_popavg_{}", ("term",), _comm_popavg,
-             "the average response of these species", slopes_only=True),
+             "the average response of these species", _cut, slopes_only=True),
     Estimand("popavg_trait", "popavg_trait_{}_on_{}", ("trait", "term"), _popavg_trait,
-             "how responses vary with traits among these species"),
+             "how responses vary with traits among these species", _cut),
     Estimand("latcor", "latcor_{}__{}", _PAIR, _latcor,
              "residual associations between species"),
-    Estimand("prev", "prev_{}", ("species",), _prev,
-             "each species' prevalence", signed=False),
+    Estimand("prev", "prev_{}", _EACH, _prev,
+             "each species' prevalence", lambda f: f.occurs, signed=False),
     Estimand("richness", "richness_mean_env", (), _richness,
-             "expected richness in the mean environment", signed=False),
+             "expected richness in the mean environment", lambda f: f.occurs, signed=False),
+    Estimand("mean_class", "mean_class_{}", _EACH, _mean,
+             "each species' mean class in the mean environment",
+             lambda f: isinstance(f, Ordinal), signed=False),
+    Estimand("abund", "abund_{}", _EACH, _mean,
+             "each species' expected count in the mean environment",
+             lambda f: f.counts, signed=False, skewed=True),
+    Estimand("total_abund", "total_abund_mean_env", (), _total_abund,
+             "the expected total count in the mean environment",
+             lambda f: f.counts, signed=False, skewed=True),
+    Estimand("latent_sd", "latent_sd_{}", _EACH, _latent_sd,
+             "each species' variation beyond the covariates", _uncut, signed=False),
     Estimand("beta", "beta_{}_{}", ("term", "species"), _beta,
-             "responses conditional on the site factors", interpreted=False),
+             "each species' coefficients, given the site factors", _uncut),
     Estimand("comm_mean", "comm_mean_{}", ("term",), _comm_mean,
-             "mean responses in the species pool (Gamma)", interpreted=False),
+             "mean responses in the species pool (Gamma)"),
     Estimand("trait", "trait_{}_on_{}", ("trait", "term"), _trait,
-             "trait effects in the species pool (Gamma)", interpreted=False),
+             "trait effects in the species pool (Gamma)"),
+    Estimand("residual_sd", "residual_sd_{}", _EACH, _residual_sd,
+             "each species' variation beyond the covariates and factors",
+             lambda f: _uncut(f) and f.extras > 0, interpreted=False, signed=False),
+    Estimand("dispersion", "dispersion_{}", _EACH, _dispersion,
+             "negative binomial dispersion",
+             lambda f: isinstance(f, NegativeBinomial), interpreted=False, signed=False),
     Estimand("rescor", "rescor_{}__{}", _PAIR, _rescor,
              "correlations of the factor part alone", interpreted=False),
 )}

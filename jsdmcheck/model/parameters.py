@@ -19,6 +19,7 @@ class Parameters:
     gamma: Floats  # (..., terms, trait terms)
     v: Floats  # (..., terms, terms)
     levels: Mapping[str, Floats]  # each random level's loadings, (..., species, factors)
+    extra: Floats  # (..., species, most that a family has): see `Family.extras`
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -27,7 +28,8 @@ class Parameters:
     @cached_property
     def loadings(self) -> Floats:
         """All levels' loadings side by side, so that Omega = loadings loadings'."""
-        return np.concatenate(list(self.levels.values()), axis=-1)
+        first, *others = self.levels.values()
+        return np.concatenate([first, *others], axis=-1) if others else first
 
     @cached_property
     def latent_variance(self) -> Floats:
@@ -41,6 +43,7 @@ class Parameters:
             beta=function(*(record.beta for record in records)),
             gamma=function(*(record.gamma for record in records)),
             v=function(*(record.v for record in records)),
+            extra=function(*(record.extra for record in records)),
             levels={
                 name: function(*(record.levels[name] for record in records)) for name in self.levels
             },
@@ -48,5 +51,8 @@ class Parameters:
 
     def pooled(self, most: int | None = None) -> "Parameters":
         """The chains end to end on one axis, evenly thinned to at most `most` draws."""
-        stride = -(-int(np.prod(self.shape)) // most) if most else 1
-        return self.map(lambda array: np.concatenate(list(array))[::stride])
+        count = int(np.prod(self.shape))
+        stride = -(-count // most) if most else 1
+        return self.map(
+            lambda array: array.reshape(count, *array.shape[len(self.shape) :])[::stride]
+        )

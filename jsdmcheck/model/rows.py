@@ -1,12 +1,13 @@
 """A chosen set of estimands, in a fixed order, and their values."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.estimands import ESTIMANDS, Estimand
+from jsdmcheck.model.families import Poisson
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 
@@ -18,13 +19,21 @@ class Rows:
     """For each class, the indices of its chosen rows."""
 
     classes: dict[str, Integers]
+    interpreted: tuple[str, ...]
 
     @classmethod
     def of(cls, community: Community, without: Collection[str] = ()) -> "Rows":
         every = {
             name: ESTIMANDS[name].index(community) for name in ESTIMANDS if name not in without
         }
-        return cls({name: index for name, index in every.items() if len(index)})
+        interpreted = tuple(name for name in every if ESTIMANDS[name].is_interpreted(community))
+        return cls({name: index for name, index in every.items() if len(index)}, interpreted)
+
+    @classmethod
+    def fitted(cls, community: Community, factors: int, without: Collection[str] = ()) -> "Rows":
+        """Without factors, rescor is 0 / 0, and a plain Poisson's latent_sd is 0."""
+        empty = ["rescor"] + ["latent_sd"] * (Poisson() in community.columns.families)
+        return cls.of(community, [*without, *([] if factors else empty)])
 
     def __len__(self) -> int:
         return sum(map(len, self.classes.values()))
@@ -32,7 +41,10 @@ class Rows:
     def flags(self, test: Callable[[Estimand], bool]) -> Flags:
         """A property of each row's class."""
         sizes = [len(index) for index in self.classes.values()]
-        return np.repeat([test(ESTIMANDS[name]) for name in self.classes], sizes)
+        here = (
+            replace(ESTIMANDS[name], interpreted=name in self.interpreted) for name in self.classes
+        )
+        return np.repeat(list(map(test, here)), sizes)
 
     def sample(self, most: int, rng: np.random.Generator) -> Flags:
         """Mark at most `most` rows of each class."""
@@ -41,13 +53,19 @@ class Rows:
     def where(self, keep: Flags) -> "Rows":
         ends = np.cumsum([len(index) for index in self.classes.values()])
         parts = zip(self.classes.items(), np.split(keep, ends[:-1]), strict=True)
-        return Rows({name: index[part] for (name, index), part in parts if part.any()})
+        return Rows(
+            {name: index[part] for (name, index), part in parts if part.any()}, self.interpreted
+        )
 
-    def values(self, post: Posterior) -> Iterator[Floats]:
+    def blocks(self, post: Posterior) -> Iterator[tuple[Estimand, Floats]]:
         """The rows in order, as blocks of rows by draws."""
         for name, index in self.classes.items():
             for block in post.blocks(len(index)):
-                yield ESTIMANDS[name].value(post, *index[block].T)
+                yield ESTIMANDS[name], ESTIMANDS[name].value(post, *index[block].T)
+
+    def values(self, post: Posterior) -> Floats:
+        """All at once, for a truth or a few rows."""
+        return np.concatenate([block for _, block in self.blocks(post)])
 
     def labels(self, community: Community) -> dict[str, list]:
         """Columns that say what each row is. Names are for people: nothing parses them."""
@@ -62,7 +80,7 @@ class Rows:
             named = map(estimand.label.format, *parts.values()) if parts else [estimand.label]
             columns["estimand"] += named
             columns["class"] += [name] * count
-            columns["interpreted"] += [estimand.interpreted] * count
+            columns["interpreted"] += [name in self.interpreted] * count
             for axis in AXES:
                 columns[axis] += parts.get(axis, [""] * count)
         return columns

@@ -30,10 +30,11 @@ class Summary(NamedTuple):
     ess_tail: Floats
 
 
-def summarise(draws: Floats) -> Summary:
+def summarise(draws: Floats, median: bool = False) -> Summary:
     """Summarise draws of shape (quantities, chains, draws)."""
     rows, chains, length = draws.shape
-    pooled = np.ascontiguousarray(draws).reshape(rows, chains * length)
+    draws = np.ascontiguousarray(draws, float)
+    pooled = draws.reshape(rows, chains * length)
     # Chains are split in half, and the middle draw of an odd one belongs to neither.
     split = np.delete(draws, length // 2, axis=2).reshape(rows, -1) if length % 2 else pooled
     ordered = np.sort(pooled, axis=1)
@@ -42,7 +43,8 @@ def summarise(draws: Floats) -> Summary:
     size = split.shape[1]
     work = _Work(np.empty(size), np.empty(size), np.empty(size, np.int64), np.empty(2 * chains))
     _diagnose(split, np.argsort(split, axis=1), np.array(tails), _normal_scores(size), work, out)
-    return Summary(pooled.mean(axis=1), pooled.std(axis=1, ddof=1), lower, upper, *out)
+    estimate = sorted_quantile(ordered, 0.5) if median else pooled.mean(axis=1)
+    return Summary(estimate, pooled.std(axis=1, ddof=1), lower, upper, *out)
 
 
 def sorted_quantile(ordered: np.ndarray, p: float) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numba
@@ -33,32 +34,40 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def entry(purpose: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """A function that Python calls: it releases the GIL, and its machine code is kept on disk."""
+    """A function that Python calls: it releases the GIL, and its machine code is kept on disk.
+
+    An optional part is an argument that may be None. Code for it is then not compiled at all, and
+    each pattern of such arguments is cached by itself.
+    """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+        variants: dict[str, Any] = {}
 
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
-            if not compiled.signatures:
-                _load_or_compile(compiled, tuple(map(numba.typeof, args)), purpose)
-            return compiled(*args, **kwargs)
+            absent = "".join(f"-{i}" for i, arg in enumerate(args) if arg is None)
+            if absent not in variants:
+                place = cache.folder() / f"{function.__name__}{absent}"
+                variants[absent] = _load_or_compile(function, args, place, purpose)
+            return variants[absent](*args, **kwargs)
 
         return call
 
     return decorate
 
 
-def _load_or_compile(compiled: Any, signature: tuple, purpose: str) -> None:
-    place = cache.folder() / compiled.__name__
+def _load_or_compile(function: Callable, args: tuple, place: Path, purpose: str) -> Callable:
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with cache.checked(place) as intact:
         if not intact:
             note(f"Compiling {purpose}. This happens once.")
         # The setting is global, and other numba code in this process must not inherit it.
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(place)  # type: ignore[attr-defined]
+        config: Any = numba.config
+        previous, config.CACHE_DIR = config.CACHE_DIR, str(place)
         try:
             compiled.enable_caching()
         finally:
-            numba.config.CACHE_DIR = previous  # type: ignore[attr-defined]
+            config.CACHE_DIR = previous
         with suppress(OSError):  # A full disk loses the copy, not the compiled function.
-            compiled.compile(signature)
+            compiled.compile(tuple(map(numba.typeof, args)))
+    return compiled

@@ -46,11 +46,19 @@ def rescale(vector: Singles, weight: float) -> None:
 
 
 @inline
+def total(vector: Singles) -> float:
+    result = 0.0
+    for i in range(vector.size):
+        result += vector[i]
+    return result
+
+
+@inline
 def inner(left: Singles, right: Singles) -> float:
-    total = f32(0)
+    result = f32(0)
     for i in range(left.size):
-        total += left[i] * right[i]
-    return float(total)
+        result += left[i] * right[i]
+    return float(result)
 
 
 @inline
@@ -80,10 +88,10 @@ def project(rows: Singles, vector: Singles, count: int, out: Floats) -> None:
 
 @inline
 def dot(left: Floats, right: Floats, size: int) -> float:
-    total = 0.0
+    result = 0.0
     for a in range(size):
-        total += left[a] * right[a]
-    return total
+        result += left[a] * right[a]
+    return result
 
 
 @inline

@@ -1,37 +1,17 @@
-"""The normal distribution in single precision, without branches or calls.
-
-LLVM cannot vectorise a loop that calls the C library, and the sampler spends its time in loops
-over sites. These polynomials run 16 sites at a time. They are accurate to a few parts in a
-million, a thousandth of any Monte Carlo error, and their coefficients are interpolated from
-SciPy on import.
-"""
+"""The normal distribution in single precision, for loops that must vectorise."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy import float32 as f32
-from numpy.polynomial import Chebyshev, Polynomial
 from scipy import special
 
-from jsdmcheck.numerics.arrays import Floats
+from jsdmcheck.numerics.arrays import Floats, Singles
+from jsdmcheck.numerics.elementary import FOUR, HALF, ONE, ZERO, exp, horner, interpolate, log
 from jsdmcheck.numerics.jit import inline
-
-ZERO, HALF, ONE, FOUR = f32(0), f32(0.5), f32(1), f32(4)
-LOG_2 = f32(math.log(2))
-MANTISSA_BITS = 23
-SQRT_HALF_BITS = int(f32(math.sqrt(0.5)).view(np.int32))
 
 # Below this, u * cdf(t) could fall outside the range on which `quantile` was interpolated.
 FAR_TAIL = f32(-8)
-
-
-def _interpolate(
-    function: Callable[[Floats], Floats], low: float, high: float, degree: int
-) -> tuple[f32, ...]:
-    """Coefficients of a Chebyshev interpolant, highest power first."""
-    series = Chebyshev.interpolate(function, degree, [low, high]).convert(kind=Polynomial)
-    return tuple(series.coef[::-1].astype(f32))
 
 
 def _scaled_tail(u: Floats) -> Floats:
@@ -52,43 +32,15 @@ def _root_of_mills(t: Floats) -> Floats:
     return np.exp((-(t**2) / 2 - math.log(2 * math.pi) / 2 - special.log_ndtr(t)) / 4)
 
 
-_EXP2 = _interpolate(np.exp2, -0.5, 0.5, 5)
-_LOG1P = _interpolate(lambda x: np.log1p(x) / x, math.sqrt(0.5) - 1, math.sqrt(2) - 1, 7)
-_TAIL = _interpolate(_scaled_tail, 0, 1, 9)
-_QUANTILE = _interpolate(_scaled_quantile, -0.18, 0.2, 14)
-_MILLS = _interpolate(_root_of_mills, -3, 5, 6)
-
-
-@inline
-def _horner(coefficients: tuple[f32, ...], x: f32) -> f32:
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
-        total = total * x + coefficient
-    return total
-
-
-@inline
-def exp(x: f32) -> f32:
-    """e^x for x <= 0, levelling off at 2^-126."""
-    power = max(x * f32(1 / LOG_2), f32(-126))
-    whole = np.rint(power)
-    two_to_whole = np.int32((np.int32(whole) + 127) << MANTISSA_BITS).view(f32)
-    return two_to_whole * _horner(_EXP2, power - whole)
-
-
-@inline
-def log(x: f32) -> f32:
-    """The logarithm of a positive x, split into 2^whole times a number near 1."""
-    bits = f32(x).view(np.int32)
-    whole = np.int32(np.int32(bits - SQRT_HALF_BITS) >> MANTISSA_BITS)
-    rest = np.int32(bits - (whole << MANTISSA_BITS)).view(f32) - ONE
-    return f32(whole) * LOG_2 + rest * _horner(_LOG1P, rest)
+_TAIL = interpolate(_scaled_tail, 0, 1, 9)
+_QUANTILE = interpolate(_scaled_quantile, -0.18, 0.2, 14)
+_MILLS = interpolate(_root_of_mills, -3, 5, 6)
 
 
 @inline
 def _tail_factor(t: f32) -> f32:
     u = FOUR / (FOUR + abs(t))
-    return u * _horner(_TAIL, u)
+    return u * horner(_TAIL, u)
 
 
 @inline
@@ -109,13 +61,13 @@ def log_cdf(t: f32) -> f32:
 def quantile(p: f32) -> f32:
     """The inverse of `cdf` for 1e-28 < p < 1, after Giles (2011)."""
     root = np.sqrt(FOUR - log(FOUR * p * (ONE - p)))
-    return (p + p - ONE) * root * _horner(_QUANTILE, ONE / root - f32(0.3))
+    return (p + p - ONE) * root * horner(_QUANTILE, ONE / root - f32(0.3))
 
 
 @inline
 def rough_mills(t: f32) -> f32:
     """pdf(t) / cdf(t) to about 1%: enough to steer a proposal that Metropolis then corrects."""
-    root = _horner(_MILLS, min(max(t, f32(-3)), f32(5)))
+    root = horner(_MILLS, min(max(t, f32(-3)), f32(5)))
     square = root * root
     return square * square + max(f32(-3) - t, ZERO)
 
@@ -136,6 +88,13 @@ def uniform(key: np.uint64, index: int) -> f32:
 @inline
 def stream_key(rng: np.random.Generator) -> np.uint64:
     return np.uint64(rng.random() * 2.0**64)
+
+
+@inline
+def add_normals(values: Singles, rng: np.random.Generator) -> None:
+    key = stream_key(rng)
+    for i in range(values.size):
+        values[i] += quantile(uniform(key, i))
 
 
 @inline

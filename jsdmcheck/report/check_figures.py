@@ -4,23 +4,36 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.special import ndtri
 
 from jsdmcheck.analysis.findings import Findings
 from jsdmcheck.report.style import BLUE, GREY, PALE, VERMILION, WIDTH, Look, panels, short
 from jsdmcheck.report.terms import Wording
 
 TRACE_POINTS = 500
+RESIDUAL_POINTS = 5000
 
 
-def model_fit(findings: Findings, words: Wording) -> Figure:
-    figure, axes = panels(2, 2, 2.6)
+def model_fit(findings: Findings, words: Wording) -> Figure | None:
     scores = findings.scores
-    looks = (("auc", "AUC", 0.5), ("tjur_r2", "Tjur's R²", 0))
+    looks = [
+        ("auc", "AUC", 0.5),
+        ("tjur_r2", "Tjur's R²", 0),
+        ("rank_correlation", "Rank correlation", 0),
+    ]
+    if not (looks := [look for look in looks if scores[look[0]].notna().any()]):
+        return None
+    figure, axes = panels(len(looks), 3, 2.6)
     for panel, (column, title, chance) in zip(axes, looks, strict=True):
-        size = 5 if len(scores) < 50 else 3
-        panel.plot(scores.prevalence, scores[column], "o", ms=size, alpha=0.7, mew=0)
+        scored = scores.dropna(subset=column).sort_values(column)
+        by_prevalence = scored.prevalence.notna().all()
+        x = scored.prevalence if by_prevalence else range(1, len(scored) + 1)
+        panel.plot(x, scored[column], "o", ms=5 if len(scores) < 50 else 3, alpha=0.7, mew=0)
         panel.axhline(chance, color=GREY, linestyle="--", linewidth=0.8)
-        panel.set(xlabel="Prevalence", ylabel=f"{title}, in sample")
+        panel.set(
+            xlabel="Prevalence" if by_prevalence else "Species, ranked",
+            ylabel=f"{title}, in sample",
+        )
         panel.set_xlim(left=0)
         panel.set_ylim(top=1.02)
     return figure
@@ -28,25 +41,54 @@ def model_fit(findings: Findings, words: Wording) -> Figure:
 
 def predictive_checks(findings: Findings, words: Wording) -> Figure:
     checks = findings.checks
-    figure, axes = panels(3 if len(checks.co_occurrence) else 2, 3, 2.7)
-    species, counts = checks.prevalence, checks.richness
-    axes[0].vlines(species.observed, species.lower, species.upper, color=PALE, linewidth=1)
-    _against_observed(axes[0], species, "Sites with a species")
+    tables = {
+        "Sites with a species": checks.prevalence,
+        "Richness": checks.richness,
+        "Sites with both of a pair": checks.co_occurrence,
+        "SD of a species' records": checks.dispersion,
+    }
+    shown = {title: table for title, table in tables.items() if len(table)}
+    figure, axes = panels(len(shown), 2 if len(shown) == 4 else 3, 2.7)
+    for panel, (title, table) in zip(axes, shown.items(), strict=True):
+        (_richness if table is checks.richness else _against_observed)(panel, table, title)
+    spreads = checks.dispersion
+    if len(spreads) and spreads.upper.max() > 20 * spreads.observed.median():
+        axes[-1].set_xscale("symlog")
+        axes[-1].set_yscale("symlog")
+        axes[-1].set(xlim=(0, None), ylim=(0, 1.5 * spreads.upper.max()))
+    return figure
+
+
+def _richness(panel: Axes, counts: pd.DataFrame, title: str) -> None:
     band: Look = {"color": BLUE, "alpha": 0.2, "linewidth": 0, "step": "mid"}
-    axes[1].fill_between(counts.richness, counts.lower, counts.upper, **band)
-    axes[1].step(counts.richness, counts.estimate, where="mid", color=BLUE, label="Simulated")
-    axes[1].plot(counts.richness, counts.observed, ".", color="black", ms=4, label="Observed")
-    axes[1].set(title="Richness", xlabel="Species at a site", ylabel="Sites")
-    axes[1].set_ylim(0, 1.25 * axes[1].get_ylim()[1])
-    axes[1].locator_params("x", integer=True)
-    axes[1].legend(fontsize=7)
-    if len(checks.co_occurrence):
-        _against_observed(axes[2], checks.co_occurrence, "Sites with both of a pair")
+    panel.fill_between(counts.richness, counts.lower, counts.upper, **band)
+    panel.step(counts.richness, counts.estimate, where="mid", color=BLUE, label="Simulated")
+    panel.plot(counts.richness, counts.observed, ".", color="black", ms=4, label="Observed")
+    panel.set(title=title, xlabel="Species at a site", ylabel="Sites")
+    panel.set_ylim(0, 1.25 * panel.get_ylim()[1])
+    panel.locator_params("x", integer=True)
+    panel.legend(fontsize=7)
+
+
+def residuals(findings: Findings, words: Wording) -> Figure:
+    recorded = ~np.isnan(findings.checks.residuals)
+    values, predictor = findings.checks.residuals[recorded], findings.checks.predictor[recorded]
+    shown = np.unique(np.linspace(0, values.size - 1, RESIDUAL_POINTS).astype(int))
+    figure, (normal, fitted) = panels(2, 2, 2.8, sharey=True)
+    look: Look = {"color": BLUE, "ms": 2.5, "mew": 0, "alpha": 0.5, "rasterized": True}
+    normal.plot(ndtri((shown + 0.5) / values.size), np.sort(values)[shown], "o", **look)
+    normal.axline((0, 0), slope=1, color="black", linewidth=0.6)
+    normal.set(xlabel="Normal quantile", ylabel="Dunn-Smyth residual")
+    fitted.plot(predictor[shown], values[shown], "o", **look)
+    fitted.axhline(0, color="black", linewidth=0.6)
+    fitted.set_xlabel(f"Predictor on the {words.scale}, without the factors")
     return figure
 
 
 def _against_observed(panel: Axes, table: pd.DataFrame, title: str) -> None:
     many = len(table) > 2000
+    if "lower" in table:
+        panel.vlines(table.observed, table.lower, table.upper, color=PALE, linewidth=1)
     inside, outside = table[~table.outside], table[table.outside]
     size = 1.5 if many else 4
     panel.plot(inside.observed, inside.estimate, ".", color=BLUE, ms=size, rasterized=many)
@@ -54,7 +96,8 @@ def _against_observed(panel: Axes, table: pd.DataFrame, title: str) -> None:
         look: Look = {"color": VERMILION, "ms": max(size, 2.5), "mew": 0.7, "rasterized": many}
         panel.plot(outside.observed, outside.estimate, "x", label="Outside the 95% range", **look)
         panel.legend(fontsize=7, handletextpad=0, loc="upper left")
-    panel.axline((0, 0), slope=1, color="black", linewidth=0.6)
+    ends = [0, table.observed.max()]
+    panel.plot(ends, ends, color="black", linewidth=0.6)
     panel.set(title=title, xlabel="Observed", ylabel="Simulated")
 
 

@@ -7,21 +7,25 @@ from matplotlib.figure import Figure
 from jsdmcheck.report.pages import number, render
 from jsdmcheck.report.style import BLUE, GREY, panels, save, short, styled
 
+SCORES = {"auc": "AUC", "tjur_r2": "Tjur's R²", "rank_correlation": "Rank correlation"}
 CLEAR = 2  # standard errors
 
 
 def headline(models: pd.DataFrame) -> str:
     best, others = models.iloc[0], models.iloc[1:]
-    scores = (
-        f"log score {number(best.log_score, 3)} a site, AUC {number(best.auc)}, "
-        f"Tjur's R² {number(best.tjur_r2)}"
+    named = {title: best[column] for column, title in SCORES.items() if not np.isnan(best[column])}
+    scores = ", ".join(
+        [
+            f"log score {number(best.log_score, 3)} a site",
+            *(f"{title} {number(value)}" for title, value in named.items()),
+        ]
     )
     lines = [f"On held-out sites: {scores}."]
     if len(others):
         close = others.model[others.difference >= -CLEAR * others.difference_se]
         lines = [
-            f"Best on held-out sites: {best.model} ({best.formula or '~ 1'}, {best.factors} "
-            f"factors), with {scores}.",
+            f"Best on held-out sites: {best.model} ({best.family}, {best.formula or '~ 1'}, "
+            f"{best.factors} factors), with {scores}.",
             f"Within {CLEAR} standard errors of it: {', '.join(close) or 'no other model'}.",
         ]
     if not models.converged.all():
@@ -49,7 +53,8 @@ def comparison_pages(
 
 
 def _scores(models: pd.DataFrame, species: pd.DataFrame) -> Figure:
-    figure, (joint, auc, tjur) = panels(3, 3, 1 + 0.35 * len(models), sharey=True)
+    shown = [column for column in SCORES if models[column].notna().any()]
+    figure, (joint, *others) = panels(1 + len(shown), 4, 1 + 0.35 * len(models), sharey=True)
     joint.errorbar(
         models.difference, models.index, xerr=CLEAR * models.difference_se, fmt="o", ms=4
     )
@@ -58,8 +63,8 @@ def _scores(models: pd.DataFrame, species: pd.DataFrame) -> Figure:
     joint.set_yticks(models.index, map(short, models.model))
     joint.set_ylim(len(models) - 0.4, -0.6)
     height = species.model.map(list(models.model).index) + (species.index * 0.618 % 1 - 0.5) * 0.5
-    for panel, column, title in ((auc, "auc", "AUC"), (tjur, "tjur_r2", "Tjur's R²")):
+    for panel, column in zip(others, shown, strict=True):
         panel.plot(species[column], height, ".", color=GREY, markersize=3, alpha=0.6)
         panel.plot(models[column], models.index, "o", color=BLUE, markersize=5)
-        panel.set_xlabel(title)
+        panel.set_xlabel(SCORES[column])
     return figure

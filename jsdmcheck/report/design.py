@@ -6,17 +6,25 @@ import numpy as np
 
 from jsdmcheck.config.schema import Priors
 from jsdmcheck.harness.replicate import Experiment
+from jsdmcheck.model.families import Columns
 from jsdmcheck.seeds import TEMPLATE, generator
 from jsdmcheck.simulator.sources import Tabled
 
 
 def design_context(experiment: Experiment) -> dict[str, Any]:
     scenario, rng = experiment.scenario, generator(experiment.seed, TEMPLATE)
-    sites, species = scenario.sites.draw(rng), scenario.species.draw(rng)
+    sites, (species, _) = scenario.sites.draw(rng), scenario.draw_traits(rng)
+    groups = Columns.of(scenario.families, scenario.classes).groups()
     terms = zip(sites.planted_terms, scenario.gamma, np.sqrt(np.diag(scenario.v)), strict=True)
     return {
         "scenario": scenario,
         "engine": experiment.engine,
+        "fitted_families": scenario.fitted_families(species.rows),
+        "extras": {
+            f.name: scenario.extra[own, : f.extras].mean(axis=0).tolist()
+            for f, own in groups
+            if f.extras
+        },
         "planted": list(terms),
         "planted_traits": species.planted_terms[1:],
         "own_sites": isinstance(scenario.sites.source, Tabled),

@@ -9,11 +9,20 @@ from matplotlib.lines import Line2D
 
 from jsdmcheck.analysis.findings import Findings, pair_matrix
 from jsdmcheck.report import style
-from jsdmcheck.report.style import BLUE, GREY, PALE, VERMILION, Look, panels, short, wrapped
+from jsdmcheck.report.style import (
+    BLUE,
+    GREY,
+    MOST_PANELS,
+    PALE,
+    VERMILION,
+    Look,
+    panels,
+    short,
+    wrapped,
+)
 from jsdmcheck.report.terms import Wording
 
 MOST_NAMED = 70  # species; beyond this their names could not be read
-MOST_PANELS = 12
 MOST_TRAIT_ROWS = 40
 SUPPORT = {
     "Positive": (BLUE, BLUE),
@@ -26,7 +35,7 @@ def responses(findings: Findings, words: Wording) -> Figure | None:
     columns = [c for c in findings.dataset.coding.columns if c.alone][:MOST_PANELS]
     if not columns:
         return None
-    table, species = findings.of("popavg"), findings.dataset.community.species
+    table, species = findings.responses, findings.dataset.community.species
     by_term = [table[table.term == column.name] for column in columns]
     named = len(species) <= MOST_NAMED and len(species) * -(-len(columns) // 4) <= 1.5 * MOST_NAMED
     height = 1.2 + 0.115 * len(species) if named else 2.8
@@ -41,7 +50,7 @@ def responses(findings: Findings, words: Wording) -> Figure | None:
     else:
         axes[0].set_yticks([])
         figure.supylabel(f"{len(species)} species, ranked in each panel")
-    figure.supxlabel("Response on the probit scale, with 95% interval")
+    figure.supxlabel(f"Response on the {words.scale}, with 95% interval")
     keys = [Line2D([], [], color=c, marker="o", mfc=f, ms=4, lw=1) for c, f in SUPPORT.values()]
     figure.legend(keys, SUPPORT, loc="outside upper center", ncols=3)
     return figure
@@ -116,7 +125,7 @@ def variance(findings: Findings, words: Wording) -> Figure | None:
     panel.hlines(edges[: len(names)], 0, 1, color="white", linewidth=0.8)
     panel.set_yticks(range(len(names)), names, fontsize=6.5)
     panel.set(
-        xlim=(0, 1), ylim=(edges[0], edges[-1]), xlabel="Share of variance on the probit scale"
+        xlim=(0, 1), ylim=(edges[0], edges[-1]), xlabel=f"Share of variance on the {words.scale}"
     )
     panel.set_ylabel("" if named else f"{len(species)} species, by share explained")
     figure.legend(loc="outside upper center", ncols=2)
@@ -125,95 +134,32 @@ def variance(findings: Findings, words: Wording) -> Figure | None:
 
 def traits(findings: Findings, words: Wording) -> Figure | None:
     sampled, pool = findings.of("popavg_trait"), findings.of("trait")
-    if sampled.empty:
+    if pool.empty:
         return None
     strength = np.abs(pool.estimate / pool.sd).to_numpy()
     shown = np.sort(np.argsort(-strength)[:MOST_TRAIT_ROWS])
     figure = Figure(figsize=(style.WIDTH * 0.8, 1.1 + 0.22 * shown.size), layout="constrained")
     panel, y = figure.subplots(), np.arange(shown.size)
+    pool = pool.iloc[shown]
     for rows, shift, colour, marker, label in (
-        (sampled.iloc[shown], -0.15, BLUE, "o", "Among these species"),
-        (pool.iloc[shown], 0.15, style.ORANGE, "s", "In the species pool (Gamma)"),
+        (
+            pool[["trait", "term"]].merge(sampled, how="left"),
+            -0.15,
+            BLUE,
+            "o",
+            "Among these species",
+        ),
+        (pool, 0.15 * bool(len(sampled)), style.ORANGE, "s", "In the species pool (Gamma)"),
     ):
-        panel.hlines(y + shift, rows.lower, rows.upper, color=colour, linewidth=1)
-        panel.plot(rows.estimate, y + shift, marker, color=colour, markersize=3.5, label=label)
-    names = [f"{short(row.trait, 24)} on {short(row.term, 24)}" for row in rows.itertuples()]
+        if rows.estimate.notna().any():
+            panel.hlines(y + shift, rows.lower, rows.upper, color=colour, linewidth=1)
+            panel.plot(rows.estimate, y + shift, marker, color=colour, markersize=3.5, label=label)
+    names = [f"{short(row.trait, 24)} on {short(row.term, 24)}" for row in pool.itertuples()]
     panel.set_yticks(y, names)
     panel.set(ylim=(shown.size - 0.5, -0.5), xlabel="Trait effect, with 95% interval")
     panel.axvline(0, color="black", linewidth=0.6)
     figure.legend(loc="outside upper center", ncols=2)
     return figure
-
-
-def richness(findings: Findings, words: Wording) -> Figure | None:
-    curves = list(findings.richness_curves.items())[:MOST_PANELS]
-    pairs = list(findings.interactions.items())[:MOST_PANELS]
-    if not curves:
-        return None
-    figure, axes = panels(len(curves) + len(pairs), 3, 2.4, sharey=True)
-    for panel, (name, curve) in zip(axes, curves, strict=False):
-        _band(panel, curve, BLUE)
-        _gradient_axis(panel, findings, name, words)
-    for panel, ((name, other), given) in zip(axes[len(curves) :], pairs, strict=True):
-        for colour, (value, curve) in zip(style.PALETTE, given.items(), strict=False):
-            _band(panel, curve, colour, f" {short(words.amount(other, value), 16)}")
-        panel.legend(title=short(other, 20), fontsize=6.5, title_fontsize=6.5)
-        _gradient_axis(panel, findings, name, words)
-    figure.supylabel("Expected richness")
-    return figure
-
-
-def occurrence(findings: Findings, words: Wording) -> Figure | None:
-    curves = list(findings.occurrence_curves.items())[:MOST_PANELS]
-    if not curves:
-        return None
-    species = findings.dataset.community.species
-    few = len(species) <= len(style.PALETTE)
-    figure, axes = panels(len(curves), 3, 2.6, sharey=True)
-    for panel, (name, curve) in zip(axes, curves, strict=False):
-        x = _positions(curve.value[:: len(species)])
-        lines = curve.estimate.to_numpy().reshape(-1, len(species))
-        faint: Look = {"color": GREY, "linewidth": 0.6, "alpha": min(0.8, 5 / len(species) ** 0.5)}
-        drawn = panel.plot(x, lines, marker="." if len(x) < 20 else "", **({} if few else faint))
-        if not few:
-            drawn = drawn[:1] + panel.plot(x, lines.mean(axis=1), color=BLUE, linewidth=2)
-        panel.set_ylim(0, 1)
-        _gradient_axis(panel, findings, name, words)
-    labels = [f" {short(name, 22)}" for name in species] if few else ["One species", "Mean"]
-    figure.legend(drawn, labels, loc="outside upper center", ncols=4 if len(curves) > 1 else 2)
-    figure.supylabel("Probability of a record")
-    return figure
-
-
-def _positions(values: pd.Series) -> np.ndarray:
-    return values.to_numpy() if values.dtype.kind == "f" else np.arange(len(values))
-
-
-def _band(panel: Axes, curve: pd.DataFrame, colour: str, label: str = "") -> None:
-    x = _positions(curve.value)
-    if curve.value.dtype.kind == "f" and len(curve) > 2:
-        panel.fill_between(x, curve.lower, curve.upper, color=colour, alpha=0.2, linewidth=0)
-        panel.plot(x, curve.estimate, color=colour, label=label)
-    else:
-        x = x + 0.07 * len(panel.collections)
-        panel.vlines(x, curve.lower, curve.upper, color=colour)
-        panel.plot(x, curve.estimate, "o", color=colour, markersize=4, label=label)
-
-
-def _gradient_axis(panel: Axes, findings: Findings, name: str, words: Wording) -> None:
-    values = findings.richness_curves[name].value
-    panel.set_xlabel(wrapped(words.axis(name)))
-    if values.dtype.kind == "f" and len(values) > 2:
-        sites = np.quantile(findings.dataset.survey.covariates[name], np.linspace(0, 1, 101))
-        rug = panel.get_xaxis_transform()
-        panel.vlines(sites, 0, 0.025, transform=rug, color="black", linewidth=0.3)
-        panel.locator_params("x", nbins=5)
-    else:
-        labels = [short(words.amount("", value), 16) for value in values]
-        turned = sum(map(len, labels)) > 24
-        size = min(8, 130 / len(labels))
-        panel.set_xticks(range(len(labels)), labels, rotation=90 * turned, fontsize=size)
-        panel.set_xlim(-0.5, len(labels) - 0.5)
 
 
 def _capital(text: str) -> str:

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from jsdmcheck.analysis.findings import Findings
 from jsdmcheck.analysis.scores import INFLUENTIAL
 from jsdmcheck.data.coding import Column
 from jsdmcheck.engines.interface import FIT_RULE
-from jsdmcheck.report import check_figures, effect_figures
+from jsdmcheck.model.community import INTERCEPT
+from jsdmcheck.report import check_figures, effect_figures, gradient_figures
 from jsdmcheck.report.pages import MOST_ROWS, number, render
 from jsdmcheck.report.style import save, styled
 from jsdmcheck.report.terms import Wording
@@ -16,12 +18,14 @@ from jsdmcheck.report.terms import Wording
 FIGURES = {
     "responses": effect_figures.responses,
     "traits": effect_figures.traits,
-    "richness": effect_figures.richness,
-    "occurrence": effect_figures.occurrence,
+    "richness": gradient_figures.richness,
+    "occurrence": gradient_figures.occurrence,
+    "mean-response": gradient_figures.mean_response,
     "variance": effect_figures.variance,
     "associations": effect_figures.associations,
     "model-fit": check_figures.model_fit,
     "checks": check_figures.predictive_checks,
+    "residuals": check_figures.residuals,
     "traces": check_figures.traces,
 }
 FIGURE_FILES = tuple(f"figures/{name}.{kind}" for name in FIGURES for kind in ("png", "pdf"))
@@ -46,7 +50,7 @@ def headline(record: dict) -> str:
 
 
 def figure_files(findings: Findings, record: dict) -> dict[str, bytes]:
-    files, words = {}, Wording(record["units"])
+    files, words = {}, Wording(record["units"], findings.dataset.community.columns)
     with styled():
         for name, draw in FIGURES.items():
             if figure := draw(findings, words):
@@ -71,12 +75,15 @@ def report_pages(
         headline=headline(record),
         validation=validation,
         notes=dataset.survey.notes,
-        words=Wording(record["units"]),
+        words=Wording(record["units"], findings.dataset.community.columns),
         effects=[_effect(findings, column) for column in columns if column.alone],
         entangled=[_support(findings, column) for column in columns[1:] if not column.alone],
         traits=_trait_effects(findings),
         contrasts=findings.contrasts.to_dict("records")[:MOST_ROWS],
-        richness=findings.of("richness").to_dict("records")[0],
+        richness=_first(findings.of("richness")),
+        total=_first(findings.of("total_abund")),
+        spreads=_spreads(findings),
+        correlation=scores.rank_correlation.describe(),
         variance=findings.variance[findings.variance.species == ""].to_dict("records"),
         pairs=_counts(pairs) | {"top": _most_telling(pairs[pairs.supported])},
         auc=scores.auc.describe(),
@@ -84,7 +91,7 @@ def report_pages(
         waic=findings.waic,
         influential=INFLUENTIAL,
         checks=checks,
-        richness_sd=checks.richness_sd.to_dict("records")[0],
+        richness_sd=_first(checks.richness_sd),
         mixing=_mixing(findings.estimates),
         rule=FIT_RULE,
     )
@@ -104,36 +111,58 @@ def _most_telling(rows: pd.DataFrame, most: int = MOST_ROWS) -> list[dict]:
 
 
 def _support(findings: Findings, column: Column) -> dict:
-    rows = findings.of("popavg")
+    rows = findings.responses
     return {"column": column} | _counts(rows[rows.term == column.name])
 
 
+def _first(rows: pd.DataFrame) -> dict | None:
+    return next(iter(rows.to_dict("records")), None)
+
+
 def _effect(findings: Findings, column: Column) -> dict:
-    species, average, change = (
-        table[table.term == column.name]
-        for table in (findings.of("popavg"), findings.of("comm_popavg"), findings.changes)
+    gamma = findings.of("comm_mean")
+    tables = (
+        findings.responses,
+        findings.of("comm_popavg"),
+        gamma[gamma.interpreted],
+        findings.changes,
     )
-    share = max(3, MOST_ROWS // len(findings.changes))
+    species, average, pool, change = (table[table.term == column.name] for table in tables)
+    share = max(3, MOST_ROWS // sum(other.alone for other in findings.dataset.coding.columns))
     return _support(findings, column) | {
-        "average": average.to_dict("records")[0],
-        "change": change.to_dict("records")[0],
+        "average": _first(average),
+        "pool": _first(pool),
+        "ratio": _first(np.exp(pool[["estimate", "lower", "upper"]])),
+        "change": _first(change),
         "top": _most_telling(species, share),
     }
 
 
 def _trait_effects(findings: Findings) -> list[dict]:
-    """Each effect among the sampled species, beside its Gamma."""
+    """Each Gamma, beside the trend among the sampled species where their family has one."""
     terms = {column.name: column for column in findings.dataset.coding.columns}
     traits = {column.name: column for column in findings.dataset.trait_coding.columns}
-    pool = {(row["trait"], row["term"]): row for row in findings.of("trait").to_dict("records")}
-    sampled = findings.of("popavg_trait")
+    sampled = {
+        (row["trait"], row["term"]): row for row in findings.of("popavg_trait").to_dict("records")
+    }
+    pool = findings.of("trait")
+    if any(spread != 1 for spread in findings.dataset.survey.spread):
+        pool = pool[pool.term != INTERCEPT]  # Standardising has removed what it would explain.
     return [
-        {"trait": traits[row["trait"]], "term": terms[row["term"]], "sampled": row}
-        | {"pool": pool[row["trait"], row["term"]]}
-        for row in (
-            sampled.to_dict("records") if len(sampled) <= MOST_ROWS else _most_telling(sampled)
-        )
+        {"pool": row, "sampled": sampled.get((row["trait"], row["term"]))}
+        | {"trait": traits.get(row["trait"]), "term": terms[row["term"]]}
+        for row in (pool.to_dict("records") if len(pool) <= MOST_ROWS else _most_telling(pool))
     ]
+
+
+def _spreads(findings: Findings) -> dict:
+    """Per-species rows other than responses, as a table of species by class."""
+    rows = findings.estimates
+    rows = rows[rows["class"].isin(["abund", "mean_class", "latent_sd", "dispersion"])]
+    by_species: dict[str, dict] = {}
+    for row in rows.to_dict("records"):
+        by_species.setdefault(row["species"], {})[row["class"]] = row
+    return {"classes": list(rows["class"].unique()), "species": by_species}
 
 
 def _mixing(estimates: pd.DataFrame) -> list[dict]:

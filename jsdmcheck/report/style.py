@@ -18,6 +18,7 @@ PALETTE = (BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", VERMILION, "#F0E442", "#00
 GREY, PALE = "#7F7F7F", "#D9D9D9"
 DIVERGING = "RdBu"  # red is negative and blue positive, as with VERMILION and BLUE
 Look = dict[str, Any]  # keyword arguments for matplotlib
+MOST_PANELS = 12
 WIDTH = 7.2  # inches: a journal's full page
 STYLE: Any = {
     "font.size": 8,

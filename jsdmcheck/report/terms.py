@@ -3,12 +3,27 @@
 from dataclasses import dataclass
 
 from jsdmcheck.data.coding import Column
+from jsdmcheck.model.families import Columns
 from jsdmcheck.report.pages import significant
 
 
 @dataclass(frozen=True)
 class Wording:
     units: dict[str, str]
+    columns: Columns
+
+    @property
+    def scale(self) -> str:
+        """The scale of the linear predictor: "probit scale", or "link scale" if species differ."""
+        scales = {family.scale for family in self.columns.families}
+        return f"{scales.pop() if len(scales) == 1 else 'link'} scale"
+
+    @property
+    def record(self) -> str:
+        return "a record in one trial" if self.columns.having("repeated").size else "a record"
+
+    def all(self, quality: str) -> bool:
+        return self.columns.having(quality).size == len(self.columns.families)
 
     def amount(self, name: str, value: float | str) -> str:
         """A value of a variable: 14.2 °C, or forest."""

@@ -6,15 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from jsdmcheck.config.schema import Design, DesignStudy, Variable
+from jsdmcheck.config.schema import Design, DesignStudy, Model, Variable
 from jsdmcheck.data import joins
 from jsdmcheck.data.coding import require_full_rank
 from jsdmcheck.data.expression import Expression
 from jsdmcheck.data.formula import Formula, parse_formula, parse_offset, quote
+from jsdmcheck.data.responses import families_of
 from jsdmcheck.data.table import Table, read_table
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.limits import require_memory
 from jsdmcheck.model.community import INTERCEPT
+from jsdmcheck.model.families import Columns, NegativeBinomial, Ordinal
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.seeds import COMMUNITY, TEMPLATE, generator
 from jsdmcheck.simulator.plant import Scenario
@@ -30,9 +32,7 @@ def design_scenario(study: DesignStudy) -> Scenario:
         table = read_table(design.sites, "sites", [*design.gamma, *joins.id_headers("site")])
     terms = _as_formula(design.gamma, table.header if table else design.covariates)
     traits = _as_formula((t for row in design.gamma.values() for t in row), design.traits)
-    own = {"formula": terms, "trait_formula": traits, "offset": design.offset}
-    left_out = {key: value for key, value in own.items() if getattr(study.model, key) is None}
-    model = study.model.model_copy(update=left_out)
+    model = _fitted_model(study, terms, traits)
     offsets = parse_offset(design.offset), parse_offset(model.offset)
     sites = _site_side(design, table, parse_formula(terms), str(model.formula), offsets)
     species = _species_side(design, parse_formula(traits), str(model.trait_formula))
@@ -40,11 +40,20 @@ def design_scenario(study: DesignStudy) -> Scenario:
     require_memory(sites.size * species.size * (48 + design.visits), "One simulated community")
     rng = generator(study.seed, TEMPLATE)
     term_names, trait_names = _checked_terms(sites, rng), _checked_terms(species, rng)
+    families = families_of(
+        species.names, Model(family=design.family, families=design.families), "design"
+    )
+    classes, gamma = len(design.class_widths) + 2, _gamma(design, term_names, trait_names)
+    columns = Columns.of(families, classes)
     scenario = Scenario(
         sites=sites,
         species=species,
-        family=design.family,
-        gamma=_gamma(design, term_names, trait_names),
+        families=families,
+        extra=_extra(design, columns),
+        # A hurdle's abundance follows the same Gamma as its presence.
+        gamma=np.hstack([gamma, 0 * gamma]) if columns.hurdles else gamma,
+        classes=classes,
+        trials=parse_offset(model.trials),
         v=np.diag([_species_sd(design, term) ** 2 for term in term_names]),
         loading_sd=np.array([sd for sd in design.loading_sd if sd > 0]),
         model=model,
@@ -56,6 +65,32 @@ def design_scenario(study: DesignStudy) -> Scenario:
     if design.community == "fixed":
         return replace(scenario, fixed=scenario.draw_species(generator(study.seed, COMMUNITY)))
     return scenario
+
+
+def _fitted_model(study: DesignStudy, terms: str, traits: str) -> Model:
+    """Whatever the model section leaves out is as it was planted."""
+    design, model = study.design, study.model
+    own: dict[str, object] = {"formula": terms, "trait_formula": traits, "offset": design.offset}
+    changes = {key: value for key, value in own.items() if getattr(model, key) is None}
+    if not model.model_fields_set & {"family", "families"}:
+        changes |= {"family": design.family, "families": design.families}
+    named = Columns.of([design.family, *design.families.values()])
+    if model.trials not in (None, str(design.trials)):
+        raise InputError("In a design, set the number of trials with design.trials.")
+    if (design.visits, design.detection) != (1, 1) and (
+        named.hurdles or named.having("presence_only").size < named.n_species
+    ):
+        raise InputError("design.visits and design.detection apply only to presence and absence.")
+    trials = str(design.trials) if named.having("repeated").size else None
+    return model.model_copy(update=changes | {"trials": trials})
+
+
+def _extra(design: Design, columns: Columns) -> Floats:
+    given = {Ordinal.name: design.class_widths, NegativeBinomial.name: [design.dispersion]}
+    extra = np.ones((len(columns.families), columns.extras))
+    for family, own in columns.groups():
+        extra[own, : family.extras] = given.get(family.name, design.residual_sd**2)
+    return extra
 
 
 def _as_formula(columns: Iterable[str], variables: Collection[str]) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from jsdmcheck.config.schema import Study
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.data.formula import Formula, parse_formula, parse_offset
+from jsdmcheck.data.responses import families_of
 from jsdmcheck.errors import InputError, listing
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.numerics.arrays import Floats
@@ -19,29 +20,38 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
     survey, model, pooled = dataset.survey, study.model, draws.pooled()
     sites = Tabled(survey.covariates, survey.sites)
     species = Tabled(survey.traits, survey.species)
+    families = families_of(survey.species, dataset.model)
+    resampled = study.design.n_species not in (None, len(families))
+    if resampled and (
+        model.families or dataset.model.families or study.design.community == "fixed"
+    ):
+        raise InputError(
+            "n_species cannot change in a fixed community, or one of several families."
+        )
     scenario = Scenario(
         sites=_side(sites, study.design.n_sites, dataset.coding.formula, model.formula, "site"),
         species=_side(
             species, study.design.n_species, dataset.trait_coding.formula, model.trait_formula, "sp"
         ),
-        family=dataset.model.family,
+        families=families,
+        extra=np.median(pooled.extra, axis=0),
+        classes=len(survey.classes),
+        trials=parse_offset(dataset.model.trials),
         gamma=pooled.gamma.mean(axis=0),
         v=pooled.v.mean(axis=0),
         loading_sd=loading_scales(pooled.loadings),
         model=model,
         planted_offset=parse_offset(dataset.model.offset),
         fitted_offset=parse_offset(model.offset),
-        surveyed=dataset.community.observed,
+        surveyed=dataset.community.observed[:, : len(families)],
     )
     if scenario.fitted_offset:
         _require_saved(Formula(((scenario.fitted_offset,),)), sites)
     if study.design.community == "random":
         return scenario
-    if scenario.species.size != len(survey.species):
-        raise InputError("A fixed community is the fitted species, so n_species cannot change.")
-    traits = scenario.species.draw(generator(study.seed, COMMUNITY))
-    loadings = _mean_loadings(pooled.loadings)
-    return replace(scenario, fixed=Species(traits, pooled.beta.mean(axis=0), loadings))
+    traits, columns = scenario.draw_traits(generator(study.seed, COMMUNITY))
+    beta, loadings = pooled.beta.mean(axis=0), _mean_loadings(pooled.loadings)
+    return replace(scenario, fixed=Species(traits, columns, beta, loadings, scenario.extra))
 
 
 def loading_scales(loadings: Floats) -> Floats:

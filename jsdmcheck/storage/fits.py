@@ -52,7 +52,7 @@ def fit_files(
     """The draws and the data, and the record for fit.json that vouches for them."""
     assert fit.draws is not None
     survey = dataset.survey
-    names = ("sites", "species", "covariates", "traits", "notes")
+    names = ("sites", "species", "covariates", "traits", "notes", "classes", "centre", "spread")
     files = {
         "posterior.nc": _netcdf(dataset, fit.draws),
         "data.json": json_bytes({name: getattr(survey, name) for name in names}),
@@ -96,7 +96,8 @@ def load_fit(folder: str | Path) -> SavedFit:
         y = tree["observed_data/y"].to_numpy()
         drawn = {str(name): array.to_numpy() for name, array in tree["posterior"].data_vars.items()}
     loadings = drawn.get(f"loadings_{SITE_LEVEL}", drawn["beta"][..., :0])
-    draws = Parameters(drawn["beta"], drawn["gamma"], drawn["V"], {SITE_LEVEL: loadings})
+    extra = drawn.get("extra", drawn["beta"][..., :0])
+    draws = Parameters(drawn["beta"], drawn["gamma"], drawn["V"], {SITE_LEVEL: loadings}, extra)
     model = Config.model_validate(record["config"]).model
     return SavedFit(folder, record, Dataset.build(Survey(y=y, **data), model), draws)
 
@@ -118,19 +119,16 @@ def _read_record(folder: Path) -> dict:
 def _netcdf(dataset: Dataset, draws: Parameters) -> bytes:
     """The groups and the dimension names that ArviZ expects."""
     community = dataset.community
-    popavg = draws.beta / np.sqrt(1 + draws.latent_variance)[..., None]
+    variables = {
+        "beta": ((*DRAW, "species", "term"), draws.beta),
+        "gamma": ((*DRAW, "term", "trait"), draws.gamma),
+        "V": ((*DRAW, "term", "term_2"), draws.v),
+        "extra": ((*DRAW, "species", "extra_index"), draws.extra),
+    }
+    for name, loadings in draws.levels.items():
+        variables[f"loadings_{name}"] = ((*DRAW, "species", f"factor_{name}"), loadings)
     groups: dict[str, dict] = {
-        "posterior": {
-            "popavg": ((*DRAW, "species", "term"), popavg),
-            "beta": ((*DRAW, "species", "term"), draws.beta),
-            "gamma": ((*DRAW, "term", "trait"), draws.gamma),
-            "V": ((*DRAW, "term", "term_2"), draws.v),
-        }
-        | {
-            f"loadings_{name}": ((*DRAW, "species", f"factor_{name}"), loadings)
-            for name, loadings in draws.levels.items()
-            if loadings.size
-        },
+        "posterior": {name: entry for name, entry in variables.items() if entry[1].size},
         "observed_data": {"y": (("site", "species"), community.y)},
         "constant_data": {
             "x": (("site", "term"), community.x),
@@ -146,7 +144,7 @@ def _netcdf(dataset: Dataset, draws: Parameters) -> bytes:
         "trait": community.trait_terms,
     }
     tree = {}
-    for name, variables in groups.items():
-        group = xr.Dataset(variables, attrs={"inference_library": "jsdmcheck"})
+    for name, content in groups.items():
+        group = xr.Dataset(content, attrs={"inference_library": "jsdmcheck"})
         tree[name] = group.assign_coords({d: list(labels[d]) for d in labels if d in group.dims})
     return bytes(xr.DataTree.from_dict(tree).to_netcdf(engine="h5netcdf"))

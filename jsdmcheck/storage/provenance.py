@@ -12,7 +12,7 @@ from jsdmcheck.storage.formats import FORMAT_VERSION, json_bytes
 
 NUMERICAL_SOURCES = (
     "numerics/*.py",
-    "model/*.py",
+    "model/**/*.py",
     "simulator/*.py",
     "engines/**/*.py",
     "engines/**/*.R",

@@ -1,4 +1,4 @@
-# Fit the probit model in a folder of inputs, and write the draws beside them.
+# Fit the model in a folder of inputs, and write the draws beside them.
 folder <- commandArgs(trailingOnly = TRUE)[1]
 read <- function(name) as.matrix(read.csv(file.path(folder, name), header = FALSE))
 y <- read("y.csv")
@@ -17,13 +17,15 @@ if (given$factors > 0) {
   levels <- list(site = level)
 }
 model <- Hmsc::Hmsc(
-  Y = y, X = x, XScale = FALSE, Tr = traits, TrScale = FALSE, distr = "probit",
+  Y = y, X = x, XScale = FALSE, Tr = traits, TrScale = FALSE,
+  distr = c("probit", "normal", "lognormal poisson")[read("families.csv")],
   studyDesign = design, ranLevels = levels
 )
 model <- Hmsc::setPriors(
   model,
   V0 = given$v_scale * diag(ncol(x)), f0 = ncol(x) + given$v_extra_df,
-  UGamma = given$gamma_sd^2 * diag(ncol(x) * ncol(traits))
+  UGamma = given$gamma_sd^2 * diag(ncol(x) * ncol(traits)),
+  aSigma = rep(given$dispersion_shape, ncol(y)), bSigma = rep(given$dispersion_scale, ncol(y))
 )
 
 set.seed(given$seed)
@@ -35,7 +37,7 @@ spent <- system.time(model <- Hmsc::sampleMcmc(
 ))
 
 # R writes by column, so these read back as (species, terms), (terms, traits) and so on.
-flatten <- function(draw) c(draw$Beta, t(draw$Gamma), draw$V, unlist(draw$Lambda))
+flatten <- function(draw) c(draw$Beta, t(draw$Gamma), draw$V, unlist(draw$Lambda), draw$sigma)
 draws <- lapply(model$postList, function(chain) lapply(chain, flatten))
 writeBin(unlist(draws, use.names = FALSE), file.path(folder, "draws.bin"))
 cat(spent[["user.self"]] + spent[["sys.self"]], file = file.path(folder, "seconds.txt"))

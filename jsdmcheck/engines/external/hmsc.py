@@ -11,13 +11,14 @@ import numpy as np
 
 from jsdmcheck.config.schema import Model, Sampler
 from jsdmcheck.engines.interface import Fit, Task, judge, summarise_rows
-from jsdmcheck.errors import InputError
+from jsdmcheck.errors import InputError, listing
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
 from jsdmcheck.model.posterior import Posterior
 
 SCRIPT = Path(__file__).with_suffix(".R")
 INSTALL = "conda install -c conda-forge r-hmsc"
+CODES = {"probit": 1, "gaussian": 2, "lognormal_poisson": 3}  # positions in hmsc.R
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # Hmsc cannot tune its run length. Without `sampler.draws` it gets 40,000 sweeps a chain.
 LONG_RUN = {"warmup": 15_000, "draws": 1000, "thin": 25}
@@ -28,7 +29,11 @@ def _has_hmsc() -> bool:
     return not _rscript("-e", "library(Hmsc)").returncode
 
 
-def prepare() -> None:
+def prepare(community: Community) -> None:
+    if community.offset.any() or not {f.name for f in community.columns.families} <= set(CODES):
+        raise InputError(
+            f"The hmsc engine takes no offset, and only the families {listing(CODES)}."
+        )
     if not shutil.which("Rscript") or not _has_hmsc():
         raise InputError(f"The hmsc engine needs Rscript on the PATH, with Hmsc. Try: {INSTALL}")
 
@@ -44,15 +49,15 @@ def sample(
     community: Community, model: Model, sampler: Sampler, rng: np.random.Generator
 ) -> tuple[Parameters, float]:
     """Hmsc's draws, and the CPU seconds that its sampler took."""
-    prepare()
-    if community.offset.any():
-        raise InputError("The hmsc engine does not take an offset.")
+    prepare(community)
     settings = model.priors.model_dump() | _run_length(sampler)
     settings |= {"factors": model.factors, "chains": sampler.chains, "seed": rng.integers(2**31)}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for label, matrix in {"y": community.y, "x": community.x, "t": community.t}.items():
             np.savetxt(folder / f"{label}.csv", matrix, delimiter=",")
+        codes = [CODES[family.name] for family in community.columns.families]
+        np.savetxt(folder / "families.csv", codes)
         lines = (",".join(settings), ",".join(map(str, settings.values())), "")
         (folder / "settings.csv").write_text("\n".join(lines))
         done = _rscript(str(SCRIPT), name)
@@ -72,12 +77,14 @@ def _run_length(sampler: Sampler) -> dict[str, int]:
 
 def _unpack(flat: np.ndarray, community: Community, factors: int) -> Parameters:
     m, p, q = len(community.species), len(community.terms), len(community.trait_terms)
-    shapes = [(m, p), (p, q), (p, p), (m, factors)]
+    shapes = [(m, p), (p, q), (p, p), (m, factors), (m, 1)]
     parts = np.split(flat, np.cumsum([rows * columns for rows, columns in shapes[:-1]]), axis=2)
-    beta, gamma, v, loadings = (
+    beta, gamma, v, loadings, variance = (
         part.reshape(*flat.shape[:2], *shape) for part, shape in zip(parts, shapes, strict=True)
     )
-    return Parameters(beta, gamma, v, {SITE_LEVEL: loadings})
+    return Parameters(
+        beta, gamma, v, {SITE_LEVEL: loadings}, variance[..., : community.columns.extras]
+    )
 
 
 def _rscript(*arguments: str) -> subprocess.CompletedProcess[str]:

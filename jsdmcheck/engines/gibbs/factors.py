@@ -1,7 +1,7 @@
 """Moves of a whole factor, in directions along which one species at a time can only creep."""
 
 from jsdmcheck.engines.gibbs.shrinkage import delta
-from jsdmcheck.engines.gibbs.state import Chain, Generator
+from jsdmcheck.engines.gibbs.state import Chain, Generator, Level
 from jsdmcheck.engines.gibbs.stretch import Stretch, draw_stretch
 from jsdmcheck.numerics import linalg, normal
 from jsdmcheck.numerics.jit import inline, kernel
@@ -10,23 +10,55 @@ from jsdmcheck.numerics.jit import inline, kernel
 @kernel
 def stretch_factors(chain: Chain, rng: Generator) -> None:
     """(l_.h, tau_h) -> (g l_.h, tau_h / g^2) for each h, with the site factors integrated out."""
-    level, precision = chain.level, chain.factor_precision
-    for h in range(level.tau.size):
+    precision = chain.factor_precision
+    for h in range(chain.level.tau.size):
         g = draw_stretch(factor_stretch(chain, h), rng)
-        level.tau[h] /= g * g
-        for j in range(len(level.loadings)):
-            level.loadings[j, h] *= g
+        _stretch_loadings(chain.level, h, g)
         linalg.rescale(chain.regressors[chain.beta.shape[1] + h], g)
-        for other in range(level.tau.size):
+        for other in range(chain.level.tau.size):
             precision[h, other] *= g
             precision[other, h] *= g
         precision[h, h] += 1 - g * g
 
 
+@kernel
+def balance_factors(chain: Chain, rng: Generator) -> None:
+    """The same stretch for explicit factors. With eta_h -> eta_h / g, no predictor moves."""
+    for h in range(chain.level.tau.size):
+        eta = chain.regressors[chain.beta.shape[1] + h]
+        power, square, inverse = _tau_terms(chain.level, h)
+        inverse += linalg.inner(eta, eta) / 2
+        g = draw_stretch(
+            Stretch(0, 0.0, (0.0, 0.0, 0.0), power - eta.size, square, 0.0, inverse), rng
+        )
+        _stretch_loadings(chain.level, h, g)
+        linalg.rescale(eta, 1 / g)
+
+
+@inline
+def _stretch_loadings(level: Level, h: int, g: float) -> None:
+    level.tau[h] /= g * g
+    for j in range(len(level.loadings)):
+        level.loadings[j, h] *= g
+
+
+@inline
+def _tau_terms(level: Level, h: int) -> tuple[float, float, float]:
+    """The prior's part of a `Stretch`: delta_h is divided by g^2, and the next one multiplied."""
+    inverse = level.rate[h] * delta(level, h)
+    if h == level.tau.size - 1:
+        return -2 * level.shape[h], 0.0, inverse
+    return (
+        2 * (level.shape[h + 1] - level.shape[h]),
+        level.rate[h + 1] * delta(level, h + 1),
+        inverse,
+    )
+
+
 @inline
 def factor_stretch(chain: Chain, h: int) -> Stretch:
     """The density of g, from the part of factor h that the other factors do not explain."""
-    work, level, p, k = chain.scratch, chain.level, chain.beta.shape[1], chain.level.tau.size
+    work, p, k = chain.scratch, chain.beta.shape[1], chain.level.tau.size
     work.vector.fill(0)
     column = work.vector[p:]  # of P^-1
     column[h] = 1
@@ -35,17 +67,9 @@ def factor_stretch(chain: Chain, h: int) -> Stretch:
     linalg.solve_upper(work.matrix, column, k)
     work.site_vector.fill(0)
     linalg.add_combination(chain.regressors, work.vector, p + k, work.site_vector)
-    explained = linalg.inner(work.site_vector, work.site_vector) / column[h] ** 2
-    last = h == k - 1  # Dividing tau_h alone divides delta_h and multiplies the next delta.
-    return Stretch(
-        sites=work.site_vector.size,
-        variance=1 / column[h] - 1,
-        residuals=(-explained, 0.0, 0.0),
-        power=2 * ((0.0 if last else level.shape[h + 1]) - level.shape[h]),
-        square=0.0 if last else level.rate[h + 1] * delta(level, h + 1),
-        linear=0.0,
-        inverse=level.rate[h] * delta(level, h),
-    )
+    residuals = -linalg.inner(work.site_vector, work.site_vector) / column[h] ** 2, 0.0, 0.0
+    power, square, inverse = _tau_terms(chain.level, h)
+    return Stretch(work.site_vector.size, 1 / column[h] - 1, residuals, power, square, 0.0, inverse)
 
 
 @kernel
@@ -59,9 +83,8 @@ def draw_factors(chain: Chain, rng: Generator) -> None:
             linalg.add_scaled(rows[g], -factor[h, g], rows[h])
         linalg.rescale(rows[h], factor[h, h])
     for h in range(k - 1, -1, -1):
-        row, key = rows[h], normal.stream_key(rng)
-        for i in range(row.size):
-            row[i] += normal.quantile(normal.uniform(key, i))
+        row = rows[h]
+        normal.add_normals(row, rng)
         for g in range(h + 1, k):
             linalg.add_scaled(rows[g], -factor[g, h], row)
         linalg.rescale(row, factor[h, h])
@@ -71,8 +94,7 @@ def draw_factors(chain: Chain, rng: Generator) -> None:
 def shear_factors(chain: Chain, rng: Generator) -> None:
     """eta_h += u'f and (beta_j, l_j) -= l_jh u, where f is x and the other factors.
 
-    No linear predictor changes, so the priors alone make u Gaussian. The sheared factors are not
-    needed again, so only their cross-products are updated.
+    No linear predictor changes, so the priors alone make u Gaussian.
     """
     work, loadings = chain.scratch, chain.level.loadings
     p, k, gram, u = chain.beta.shape[1], chain.level.tau.size, work.gram, work.gradient
@@ -88,10 +110,11 @@ def shear_factors(chain: Chain, rng: Generator) -> None:
                 chain.beta[j, a] -= weight * u[a]
             for g in range(k):
                 loadings[j, g] -= weight * u[p + g]
-        for a in range(p + k):
-            gram[a, p + h] += linalg.dot(gram[a], u, p + k)
-        gram[p + h, p + h] += linalg.dot(gram[:, p + h], u, p + k)
-        linalg.copy(gram[:, p + h], gram[p + h], p + k)
+        work.site_vector.fill(0)
+        linalg.add_combination(chain.regressors, u, p + k, work.site_vector)
+        linalg.add_scaled(work.site_vector, 1.0, chain.regressors[p + h])
+        linalg.project(chain.regressors, chain.regressors[p + h], p + k, gram[p + h])
+        linalg.copy(gram[p + h], gram[:, p + h], p + k)
 
 
 @inline

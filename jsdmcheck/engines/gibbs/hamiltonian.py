@@ -1,4 +1,4 @@
-"""Update one species' (beta, l), with its latent values and the site factors integrated out.
+"""Update one species' (beta, l), for probit with its latent values and the factors integrated out.
 
 Given the other species, eta_i ~ N(P^-1 w_i, P^-1), so that with s^2 = 1 + l'P^-1 l
 
@@ -9,17 +9,20 @@ likelihood is close to Gaussian even for a rare species, and a few leapfrog step
 map back has Jacobian proportional to s^(p + k + 2). The local shrinkage psi is integrated out
 too, which leaves a Student t prior on each loading.
 
-Every function here expects P and w without species j.
+Every function here expects P and w without species j. With `responses`, the factors are held fixed
+instead, so that s = 1, xi = (beta, l), and the likelihood is that of the species' family.
 """
 
 import math
 
 from numpy import float32 as f32
 
-from jsdmcheck.engines.gibbs.state import Chain, Generator
+from jsdmcheck.engines.gibbs.cells import evaluate
+from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses
+from jsdmcheck.model.families.binary import probit_curvature
 from jsdmcheck.numerics import linalg, normal
+from jsdmcheck.numerics.elementary import ZERO
 from jsdmcheck.numerics.jit import inline
-from jsdmcheck.numerics.normal import ONE, ZERO
 
 # On a Gaussian, pi / 2 gives independent draws and pi mirrors the state. Going between the two
 # overrelaxes, which offsets the pull of the other species' latent values.
@@ -29,13 +32,16 @@ MAX_STEP = 1.2
 TARGET_ACCEPTANCE = 0.8
 # A Student t is flatter than its scale suggests, but for the very centre.
 T_CURVATURE = 0.7
+SETTLING = 0.06  # the learning rate after some 30 sweeps
 
 
 @inline
-def update_coefficients(chain: Chain, j: int, adapt: float, rng: Generator) -> float:
+def update_coefficients(
+    chain: Chain, responses: Responses | None, j: int, adapt: float, rng: Generator
+) -> float:
     """One Hamiltonian Monte Carlo transition. Returns s, and leaves the predictor in scratch."""
     work, size = chain.scratch, chain.beta.shape[1] + chain.level.tau.size
-    enter_coordinates(chain, j)
+    enter_coordinates(chain, responses, j)
     factor_mass(chain, j)
     linalg.copy(work.position, work.start, size)
     for a in range(size):
@@ -43,27 +49,29 @@ def update_coefficients(chain: Chain, j: int, adapt: float, rng: Generator) -> f
     leapfrogs = min(int(TRAJECTORY / chain.tuning.step[j] + rng.random()), MAX_LEAPFROGS)
     # Varying the step keeps a chain from sticking where the curvature is unusually high.
     step = chain.tuning.step[j] * (1 - 0.5 * rng.random() ** 2)
-    log_ratio, scale = _leapfrog(chain, j, step, leapfrogs)
+    log_ratio, scale = _leapfrog(chain, responses, j, step, leapfrogs)
     if not log_ratio > -rng.standard_exponential():  # NaN, from leaving the domain, rejects.
         linalg.copy(work.start, work.position, size)
-        scale = move_to_position(chain, j)
+        scale = move_to_position(chain, responses, j)
     if adapt > 0:
-        _tune(chain, j, log_ratio, adapt)
+        _tune(chain, responses, j, log_ratio, adapt)
     return scale
 
 
 @inline
-def _leapfrog(chain: Chain, j: int, step: float, leapfrogs: int) -> tuple[float, float]:
+def _leapfrog(
+    chain: Chain, responses: Responses | None, j: int, step: float, leapfrogs: int
+) -> tuple[float, float]:
     """Follow the dynamics with whitened momentum. Returns the log Metropolis ratio, and s."""
     work, size = chain.scratch, chain.beta.shape[1] + chain.level.tau.size
     log_ratio, scale = linalg.dot(work.momentum, work.momentum, size) / 2, 1.0
     for count in range(leapfrogs + 1):
-        scale = move_to_position(chain, j)
+        scale = move_to_position(chain, responses, j)
         kick = step
         if count == 0 or count == leapfrogs:
-            log_ratio += log_density(chain, j, scale) * (1 if count else -1)
+            log_ratio += log_density(chain, responses, j, scale) * (1 if count else -1)
             kick = step / 2
-        find_gradient(chain, j, scale)
+        find_gradient(chain, responses, j, scale)
         linalg.solve_lower(work.matrix, work.gradient, size)
         for a in range(size):
             work.momentum[a] += kick * work.gradient[a]
@@ -76,13 +84,13 @@ def _leapfrog(chain: Chain, j: int, step: float, leapfrogs: int) -> tuple[float,
 
 
 @inline
-def enter_coordinates(chain: Chain, j: int) -> None:
+def enter_coordinates(chain: Chain, responses: Responses | None, j: int) -> None:
     """Set the position xi from beta_j and l_j."""
     work, p, k = chain.scratch, chain.beta.shape[1], chain.level.tau.size
     linalg.cholesky(chain.factor_precision, work.matrix, k)
     linalg.copy(chain.level.loadings[j], work.vector, k)
     linalg.solve_lower(work.matrix, work.vector, k)
-    scale = math.sqrt(1 + linalg.dot(work.vector, work.vector, k))
+    scale = math.sqrt(1 + linalg.dot(work.vector, work.vector, k)) if responses is None else 1.0
     linalg.solve_upper(work.matrix, work.vector, k)
     for a in range(p):
         work.position[a] = chain.beta[j, a] / scale
@@ -91,12 +99,14 @@ def enter_coordinates(chain: Chain, j: int) -> None:
 
 
 @inline
-def move_to_position(chain: Chain, j: int) -> float:
+def move_to_position(chain: Chain, responses: Responses | None, j: int) -> float:
     """Set beta_j, l_j, the predictor and the pool's pull on beta_j from xi. Returns s."""
     work, beta, loadings = chain.scratch, chain.beta[j], chain.level.loadings[j]
     p, k = beta.size, loadings.size
     linalg.multiply(chain.factor_precision, work.position[p:], loadings)
-    scale = 1 / math.sqrt(1 - linalg.dot(loadings, work.position[p:], k))
+    scale = 1.0
+    if responses is None:
+        scale = 1 / math.sqrt(1 - linalg.dot(loadings, work.position[p:], k))
     for h in range(k):
         loadings[h] *= scale
     for a in range(p):
@@ -105,17 +115,22 @@ def move_to_position(chain: Chain, j: int) -> float:
     linalg.multiply(chain.pool.precision, work.vector, work.pull)
     linalg.set_scaled(chain.data.offset, 1 / scale, work.predictor)
     linalg.add_combination(chain.regressors, work.position, p + k, work.predictor)
+    if responses is not None:
+        evaluate(chain, responses, j)
     return scale
 
 
 @inline
-def log_density(chain: Chain, j: int, scale: float) -> float:
+def log_density(chain: Chain, responses: Responses | None, j: int, scale: float) -> float:
     """The log density of xi, up to a constant, after `move_to_position`."""
     level, sign, predictor = chain.level, chain.data.sign[j], chain.scratch.predictor
     p, k = chain.beta.shape[1], level.tau.size
     likelihood = 0.0
-    for i in range(sign.size):
-        likelihood += abs(sign[i]) * normal.log_cdf(sign[i] * predictor[i])
+    if responses is None:
+        for i in range(sign.size):
+            likelihood += abs(sign[i]) * normal.log_cdf(sign[i] * predictor[i])
+    else:
+        likelihood = linalg.total(responses.terms.density)
     distance, student = 0.0, 1.0
     for a in range(p):
         distance += chain.scratch.pull[a] * (chain.pool.expected[j, a] - chain.beta[j, a])
@@ -126,23 +141,26 @@ def log_density(chain: Chain, j: int, scale: float) -> float:
 
 
 @inline
-def find_gradient(chain: Chain, j: int, scale: float) -> None:
+def find_gradient(chain: Chain, responses: Responses | None, j: int, scale: float) -> None:
     """The gradient of `log_density`. It need only be close: the Metropolis step is exact."""
     work, level = chain.scratch, chain.level
     beta, loadings, sign = chain.beta[j], level.loadings[j], chain.data.sign[j]
     p, k = beta.size, loadings.size
     offset_score = ZERO
-    for i in range(sign.size):
-        score = sign[i] * normal.rough_mills(sign[i] * work.predictor[i])
-        work.site_vector[i] = score
-        offset_score += score * chain.data.offset[i]
-    linalg.project(chain.regressors, work.site_vector, p + k, work.gradient)
+    if responses is None:
+        for i in range(sign.size):
+            score = sign[i] * normal.rough_mills(sign[i] * work.predictor[i])
+            work.site_vector[i] = score
+            offset_score += score * chain.data.offset[i]
+        linalg.project(chain.regressors, work.site_vector, p + k, work.gradient)
+    else:
+        linalg.project(chain.regressors, responses.terms.score, p + k, work.gradient)
     shrink = work.vector
     for h in range(k):
         weighted = level.tau[h] * loadings[h]
         shrink[h] = -(level.nu + 1) * weighted / (level.nu + weighted * loadings[h])
     radial = linalg.dot(beta, work.pull, p) + linalg.dot(loadings, shrink, k) + p + k + 2
-    through_scale = scale * radial - offset_score
+    through_scale = scale * radial - offset_score if responses is None else 0.0
     for a in range(p):
         work.gradient[a] += scale * work.pull[a]
     for h in range(k):
@@ -160,6 +178,7 @@ def factor_mass(chain: Chain, j: int) -> None:
         for i in range(row.size):
             work.site_vector[i] = information[i] * row[i]
         linalg.project(chain.regressors, work.site_vector, a + 1, mass[a])
+        mass[a, a] *= 1 + 1e-5  # Rounding must not make it indefinite.
     for a in range(p):
         for b in range(a + 1):
             mass[a, b] += chain.pool.precision[a, b]
@@ -172,13 +191,17 @@ def factor_mass(chain: Chain, j: int) -> None:
 
 
 @inline
-def _tune(chain: Chain, j: int, log_ratio: float, rate: float) -> None:
-    """Robbins-Monro steps towards the target acceptance, and the mean curvature of log Phi."""
+def _tune(chain: Chain, responses: Responses | None, j: int, log_ratio: float, rate: float) -> None:
+    """Robbins-Monro steps towards the target acceptance, and each record's mean curvature."""
     steps, information, sign = chain.tuning.step, chain.tuning.information[j], chain.data.sign[j]
     acceptance = 0.0 if math.isnan(log_ratio) else math.exp(min(log_ratio, 0.0))
     steps[j] = min(steps[j] * math.exp(2 * rate * (acceptance - TARGET_ACCEPTANCE)), MAX_STEP)
     for i in range(sign.size):
-        t = sign[i] * chain.scratch.predictor[i]
-        mills = normal.rough_mills(t)
-        curvature = abs(sign[i]) * min(max(mills * (mills + t), ZERO), ONE)
+        if responses is None:
+            curvature = abs(sign[i]) * probit_curvature(sign[i] * chain.scratch.predictor[i])
+        else:
+            # A count far above its mean has a steep slope but little curvature, and a step that
+            # trusted the curvature would overshoot. That happens only early in the warm-up.
+            slope = abs(responses.terms.score[i]) if rate > SETTLING else ZERO
+            curvature = max(responses.terms.curvature[i], slope)
         information[i] += f32(rate) * (curvature - information[i])

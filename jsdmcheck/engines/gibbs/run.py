@@ -8,8 +8,7 @@ import numpy as np
 from jsdmcheck.config.schema import Model, Sampler
 from jsdmcheck.engines.gibbs.chains import Walker
 from jsdmcheck.engines.interface import REPLICATE_RULE, Fit, Task, in_threads, judge, summarise_rows
-from jsdmcheck.model.community import INTERCEPT, Community
-from jsdmcheck.model.families import Probit
+from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
@@ -18,12 +17,13 @@ MAX_DRAWS = 1000  # per chain; a longer run is thinned
 WATCHED_PER_CLASS = 200
 
 
-def prepare() -> None:
-    """Fit a toy, so that all compiled code is on disk before workers look for it."""
-    ones, terms = np.ones((2, 1)), (INTERCEPT,)
-    toy = Community(np.eye(2), ones, ones, np.zeros(2), (Probit(),) * 2, ("a", "b"), terms, terms)
-    task = Task(Rows.of(toy), REPLICATE_RULE, Sampler(chains=2, warmup=1, draws=8))
-    fit(toy, Model(), task, np.random.default_rng(0))
+def prepare(community: Community) -> None:
+    """Fit a corner of the data, so that its compiled code is on disk before workers look for it."""
+    corner = community.at(slice(3))
+    rows = Rows.of(corner)
+    few = rows.where(rows.sample(1, np.random.default_rng(0)))
+    task = Task(few, REPLICATE_RULE, Sampler(chains=2, warmup=1, draws=8))
+    fit(corner, Model(), task, np.random.default_rng(0))
 
 
 def fit(community: Community, model: Model, task: Task, rng: np.random.Generator) -> Fit:

@@ -1,8 +1,11 @@
-"""Updates of a level that involve its loadings and their prior, but no data."""
+"""Updates of a level that its prior alone decides."""
 
 import math
 
+import numpy as np
+
 from jsdmcheck.engines.gibbs.state import Generator, Level
+from jsdmcheck.numerics.arrays import Singles
 from jsdmcheck.numerics.jit import inline, kernel
 
 
@@ -30,7 +33,7 @@ def update_tau(level: Level, rng: Generator) -> None:
 
 
 @kernel
-def rotate_factors(level: Level, rng: Generator) -> None:
+def rotate_factors(level: Level, eta: Singles, rng: Generator) -> None:
     """Turn each pair of neighbouring factors by a Metropolis step, with psi integrated out.
 
     The likelihood does not change, so only the Student t prior judges the turn. It leaves psi
@@ -47,25 +50,32 @@ def rotate_factors(level: Level, rng: Generator) -> None:
             after = (nu + tau[h] * turned_a**2) * (nu + tau[h + 1] * turned_b**2)
             log_ratio += (nu + 1) / 2 * math.log(before / after)
         if log_ratio > -rng.standard_exponential():
-            for j in range(len(loadings)):
-                a, b = loadings[j, h], loadings[j, h + 1]
-                loadings[j, h], loadings[j, h + 1] = cos * a + sin * b, cos * b - sin * a
+            _turn(level, eta, h, cos, sin)
+
+
+@inline
+def _turn(level: Level, eta: Singles, h: int, cos: float, sin: float) -> None:
+    for j in range(len(level.loadings)):
+        a, b = level.loadings[j, h], level.loadings[j, h + 1]
+        level.loadings[j, h], level.loadings[j, h + 1] = cos * a + sin * b, cos * b - sin * a
+    first, second, c, s = eta[h], eta[h + 1], np.float32(cos), np.float32(sin)
+    for i in range(first.size):
+        first[i], second[i] = c * first[i] + s * second[i], c * second[i] - s * first[i]
 
 
 @kernel
-def swap_factors(level: Level, rng: Generator) -> None:
+def swap_factors(level: Level, eta: Singles, rng: Generator) -> None:
     """Exchange neighbouring factors together with their tau, by a Metropolis step.
 
     With many species, a weak factor that starts ahead of a strong one would otherwise stay there.
     Like `rotate_factors`, it leaves psi stale.
     """
-    loadings, tau = level.loadings, level.tau
+    tau = level.tau
     for h in range(tau.size - 1):
         before = _log_tau_prior(level)
         tau[h], tau[h + 1] = tau[h + 1], tau[h]
         if _log_tau_prior(level) - before > -rng.standard_exponential():
-            for j in range(len(loadings)):
-                loadings[j, h], loadings[j, h + 1] = loadings[j, h + 1], loadings[j, h]
+            _turn(level, eta, h, 0.0, 1.0 if rng.random() < 0.5 else -1.0)
         else:
             tau[h], tau[h + 1] = tau[h + 1], tau[h]
 

@@ -3,14 +3,17 @@
 import numpy as np
 from numpy import float32 as f32
 
+from jsdmcheck.engines.gibbs.cells import LOGNORMAL_POISSON, update_extra
 from jsdmcheck.engines.gibbs.evidence import add_evidence
 from jsdmcheck.engines.gibbs.hamiltonian import update_coefficients
-from jsdmcheck.engines.gibbs.state import Chain, Generator, Level
+from jsdmcheck.engines.gibbs.lognormal import update_noise
+from jsdmcheck.engines.gibbs.state import Chain, Generator, Level, Responses
 from jsdmcheck.engines.gibbs.stretch import Stretch, draw_stretch
 from jsdmcheck.numerics import linalg, normal
 from jsdmcheck.numerics.arrays import Singles
+from jsdmcheck.numerics.elementary import ONE, ZERO
 from jsdmcheck.numerics.jit import inline, kernel
-from jsdmcheck.numerics.normal import FAR_TAIL, ONE, ZERO
+from jsdmcheck.numerics.normal import FAR_TAIL
 
 
 @kernel
@@ -18,11 +21,24 @@ def update_species(chain: Chain, adapt: float, rng: Generator) -> None:
     """What `update_coefficients` integrates out is drawn again before anything conditions on it."""
     for j in range(len(chain.beta)):
         add_evidence(chain, j, -1.0)
-        scale = update_coefficients(chain, j, adapt, rng)
+        scale = update_coefficients(chain, None, j, adapt, rng)
         draw_latent(chain.data.sign[j], chain.scratch.predictor, scale, chain.latent[j], rng)
         draw_psi(chain.level, j, rng)
         _multiply(chain, j, draw_stretch(species_stretch(chain, j, scale), rng))
         add_evidence(chain, j, 1.0)
+
+
+@kernel
+def update_species_given_factors(
+    chain: Chain, responses: Responses, adapt: float, rng: Generator
+) -> None:
+    for j in range(len(chain.beta)):
+        update_coefficients(chain, responses, j, adapt, rng)
+        for a in range(responses.extras[j]):
+            update_extra(chain, responses, j, a, rng)
+        if responses.code[j] == LOGNORMAL_POISSON:
+            update_noise(chain, responses, j, adapt, rng)
+        draw_psi(chain.level, j, rng)
 
 
 @kernel

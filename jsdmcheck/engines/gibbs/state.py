@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsdmcheck.numerics.arrays import Floats, Singles
+from jsdmcheck.model.families.base import Terms
+from jsdmcheck.numerics.arrays import Floats, Integers, Singles
 
 
 class Data(NamedTuple):
@@ -64,11 +65,13 @@ class Scratch(NamedTuple):
 class Chain(NamedTuple):
     """Given the latent values z, the site factors are eta_i ~ N(P^-1 w_i, P^-1).
 
+    That holds when every species is probit. Otherwise see `Responses`.
     With r_ij = z_ij - offset_i - x_i'beta_j, P = I + sum_j l_j l_j' and w_i = sum_j l_j r_ij.
     """
 
     data: Data
     beta: Floats  # (m, p)
+    extra: Floats  # (m, most that a family has): dispersions, or gaps between cut-points
     latent: Singles  # (m, n): z
     regressors: Singles  # (p + k padded, n): the rows of x, then those of w
     factor_precision: Floats  # (k, k): P
@@ -78,6 +81,36 @@ class Chain(NamedTuple):
     scratch: Scratch
 
 
+class Sites(NamedTuple):
+    """Hamiltonian Monte Carlo for each site's factors, with all the sites side by side."""
+
+    step: Singles  # (n,), learnt during warm-up
+    stride: Singles  # (n,): this transition's step; like the rest, it is work space
+    log_ratio: Singles  # (n,)
+    mass: Singles  # (k, k, n)
+    start: Singles  # (k, n)
+    momentum: Singles
+    force: Singles
+
+
+class Responses(NamedTuple):
+    """The part of a chain that other families than probit need.
+
+    The site factors can then not be integrated out, so the chain's regressors hold eta in place of
+    w, and P stays the identity.
+    """
+
+    code: Integers  # (m,): each species' family
+    y: Singles  # (m, n)
+    weight: Singles  # (m, n): trials, or 1; 0 where not surveyed
+    extras: Integers  # (m,): how many extra parameters each species has
+    extra_prior: Floats  # (m, 3): log density (a u - b e^u - c e^-u) of u = log extra
+    anchor: Singles  # (m, n): see lognormal.py
+    terms: Terms  # work space
+    saved: Singles  # (2, n): work space
+    sites: Sites
+
+
 class Trace(NamedTuple):
     """Where one chain's draws are written, one per leading index."""
 
@@ -85,6 +118,7 @@ class Trace(NamedTuple):
     gamma: Floats
     precision: Floats
     loadings: Floats
+    extra: Floats
 
 
 Generator = np.random.Generator

@@ -1,0 +1,18 @@
+description: A negative control. Overdispersed counts are fitted as Poisson without factors, which must end OPEN.
+design:
+  n_sites: 100
+  n_species: 12
+  family: lognormal_poisson
+  community: random
+  gamma:                 # community mean and trait effects, per term
+    intercept:   {mean: -0.3, log_body_mass: 0.4}
+    temperature: {mean: 0.6, log_body_mass: -0.5}
+    forest:      {mean: 0.3, log_body_mass: 0.0}
+  species_sd: 0.5
+  loading_sd: []
+  residual_sd: 0.8
+model:
+  family: poisson
+  factors: 0
+nsim: 100
+seed: 1

@@ -1,0 +1,80 @@
+"""One species' likelihood given the site factors, and the parameters of its family."""
+
+import math
+
+from jsdmcheck.engines.gibbs.lognormal import noisy_cells
+from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses
+from jsdmcheck.model.families.base import Terms
+from jsdmcheck.model.families.binary import cloglog_cells, logit_cells, probit_cells
+from jsdmcheck.model.families.counts import (
+    lognormal_poisson_cells,
+    negative_binomial_cells,
+    poisson_cells,
+)
+from jsdmcheck.model.families.gaussian import gaussian_cells
+from jsdmcheck.model.families.ordinal import ordinal_cells
+from jsdmcheck.numerics import linalg
+from jsdmcheck.numerics.arrays import Floats, Singles
+from jsdmcheck.numerics.jit import inline, kernel
+
+# Compiled code that is handed a function cannot be cached, so a family is known by its place here.
+CELLS = (
+    lognormal_poisson_cells, poisson_cells, negative_binomial_cells, gaussian_cells,
+    probit_cells, logit_cells, cloglog_cells, ordinal_cells,
+)  # fmt: skip
+LOGNORMAL_POISSON, POISSON, NEGATIVE_BINOMIAL, GAUSSIAN, PROBIT, LOGIT, CLOGLOG, ORDINAL = range(8)
+SLICE_WIDTH = 3.0  # in the log of an extra parameter
+
+
+@inline
+def evaluate(chain: Chain, responses: Responses, j: int) -> None:
+    """Fill `responses.terms` for species j, at the predictor in the chain's scratch."""
+    y, weight, predictor = responses.y[j], responses.weight[j], chain.scratch.predictor
+    extra, out = chain.extra[j][: responses.extras[j]], responses.terms
+    if responses.code[j] == LOGNORMAL_POISSON:
+        noisy_cells(y, weight, predictor, extra[0], chain.latent[j], responses.anchor[j], out)
+    else:
+        _cells(responses.code[j], y, weight, predictor, extra, out)
+
+
+@kernel
+def _cells(
+    code: int, y: Singles, weight: Singles, predictor: Singles, extra: Floats, out: Terms
+) -> None:
+    if code == POISSON:
+        poisson_cells(y, weight, predictor, extra, out)
+    elif code == NEGATIVE_BINOMIAL:
+        negative_binomial_cells(y, weight, predictor, extra, out)
+    elif code == GAUSSIAN:
+        gaussian_cells(y, weight, predictor, extra, out)
+    elif code == PROBIT:
+        probit_cells(y, weight, predictor, extra, out)
+    elif code == LOGIT:
+        logit_cells(y, weight, predictor, extra, out)
+    elif code == CLOGLOG:
+        cloglog_cells(y, weight, predictor, extra, out)
+    else:
+        ordinal_cells(y, weight, predictor, extra, out)
+
+
+@inline
+def update_extra(chain: Chain, responses: Responses, j: int, a: int, rng: Generator) -> None:
+    """A slice step on the log of one extra parameter. The terms are current before and after."""
+    start = chain.extra[j, a]
+    height = _log_posterior(responses, j, start) - rng.standard_exponential()
+    low = -SLICE_WIDTH * rng.random()
+    high = low + SLICE_WIDTH
+    while True:
+        u = low + (high - low) * rng.random() if high - low > 1e-9 else 0.0
+        chain.extra[j, a] = start * math.exp(u)
+        evaluate(chain, responses, j)
+        if u == 0 or _log_posterior(responses, j, chain.extra[j, a]) >= height:
+            return
+        low, high = (u, high) if u < 0 else (low, u)
+
+
+@inline
+def _log_posterior(responses: Responses, j: int, value: float) -> float:
+    prior = responses.extra_prior[j]
+    log_prior = prior[0] * math.log(value) - prior[1] * value - prior[2] / value
+    return linalg.total(responses.terms.density) + log_prior

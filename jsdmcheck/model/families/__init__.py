@@ -1,0 +1,101 @@
+"""Kinds of response, and how species with different ones make up a table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jsdmcheck.model.families.base import Family
+from jsdmcheck.model.families.binary import Binomial, BinomialCloglog, Cloglog, Logit, Probit
+from jsdmcheck.model.families.counts import LognormalPoisson, NegativeBinomial, Poisson
+from jsdmcheck.model.families.gaussian import Gaussian
+from jsdmcheck.model.families.ordinal import Ordinal
+from jsdmcheck.numerics.arrays import Floats, Integers
+
+__all__ = ["Columns", "Family", "Gaussian", "NegativeBinomial", "Ordinal", "Poisson", "Probit"]
+
+HURDLE, ABUNDANCE = "hurdle", "abundance"
+_PLAIN = (
+    *(Probit(), Logit(), Cloglog(), Binomial(), BinomialCloglog()),
+    *(Poisson(), LognormalPoisson(), NegativeBinomial(), Gaussian()),
+)
+
+
+def family_named(name: str, classes: int = 2) -> Family:
+    """Of a hurdle, this is the presence part."""
+    others = {HURDLE: Probit(), Ordinal.name: Ordinal(classes)}
+    return (others | {family.name: family for family in _PLAIN})[name]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of a response table: the species, then a second one for each hurdle species.
+
+    That holds its log abundance where it is present, is missing elsewhere, and is Gaussian.
+    """
+
+    families: tuple[Family, ...]
+    hurdles: tuple[int, ...] = ()  # the species of each second column
+
+    @classmethod
+    def of(cls, names: Sequence[str], classes: int = 2) -> "Columns":
+        hurdles = tuple(j for j, name in enumerate(names) if name == HURDLE)
+        known = {name: family_named(name, classes) for name in set(names)}
+        return cls((*(known[name] for name in names), *[Gaussian()] * len(hurdles)), hurdles)
+
+    @property
+    def n_species(self) -> int:
+        return len(self.families) - len(self.hurdles)
+
+    @property
+    def owners(self) -> Integers:
+        """Each column's species."""
+        return np.array([*range(self.n_species), *self.hurdles])
+
+    @property
+    def extras(self) -> int:
+        return max(family.extras for family in self.families)
+
+    def having(self, quality: str) -> Integers:
+        """The columns whose family has this quality."""
+        return np.flatnonzero([getattr(family, quality) for family in self.families])
+
+    def groups(self) -> Iterator[tuple[Family, Integers]]:
+        for family in dict.fromkeys(self.families):
+            yield family, np.flatnonzero([other == family for other in self.families])
+
+    def names(self, species: Sequence[str]) -> tuple[str, ...]:
+        return (*species, *(f"{species[j]} ({ABUNDANCE})" for j in self.hurdles))
+
+    def traits(self, t: Floats, terms: Sequence[str]) -> tuple[Floats, tuple[str, ...]]:
+        """Abundance gets a Gamma of its own, written as a difference from that of presence."""
+        if not self.hurdles:
+            return t, tuple(terms)
+        rows, second = t[self.owners], np.arange(len(self.families))[:, None] >= self.n_species
+        added = [ABUNDANCE, *(f"{ABUNDANCE}:{term}" for term in terms[1:])]
+        return np.hstack([rows, rows * second]), (*terms, *added)
+
+    def trials(self, by_site: Floats) -> Floats:
+        """By site and column. Only the binomial families have more than one."""
+        return np.where([family.repeated for family in self.families], by_site[:, None], 1.0)
+
+    def draw(
+        self,
+        fixed: Floats,
+        loadings: Floats,
+        extra: Floats,
+        trials: Floats,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """A table of sites by columns, with new site factors added to the fixed predictor."""
+        predictor = fixed + rng.standard_normal((len(fixed), loadings.shape[1])) @ loadings.T
+        y = np.empty_like(predictor)
+        for family, own in self.groups():
+            y[:, own] = family.draw(predictor[:, own], extra[own].T, trials[:, own], rng)
+        return self.hide_absent(y)
+
+    def hide_absent(self, y: Floats) -> Floats:
+        """Blank each abundance, in place, where its species was not seen to be present."""
+        abundance = y[:, self.n_species :]
+        abundance[y[:, list(self.hurdles)] != 1] = np.nan
+        return y

@@ -1,0 +1,138 @@
+"""Presence, and successes out of a number of trials."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import float32 as f32
+from scipy.special import gammaln
+
+from jsdmcheck.model.families.base import Family, Terms, average
+from jsdmcheck.numerics import normal
+from jsdmcheck.numerics.arrays import Floats, Singles
+from jsdmcheck.numerics.elementary import ONE, SMALL, ZERO, exp, exp_excess, log, softplus
+from jsdmcheck.numerics.jit import entry, inline, kernel
+
+
+@inline
+def probit_curvature(margin: f32) -> f32:
+    mills = normal.rough_mills(margin)
+    return min(max(mills * (mills + margin), ZERO), ONE)
+
+
+@kernel
+def probit_cells(
+    y: Singles, weight: Singles, predictor: Singles, extra: Floats, out: Terms
+) -> None:
+    for i in range(y.size):
+        sign = y[i] + y[i] - ONE
+        margin = sign * predictor[i]
+        out.density[i] = weight[i] * normal.log_cdf(margin)
+        out.score[i] = weight[i] * sign * normal.rough_mills(margin)
+        out.curvature[i] = weight[i] * probit_curvature(margin)
+
+
+@kernel
+def logit_cells(y: Singles, weight: Singles, predictor: Singles, extra: Floats, out: Terms) -> None:
+    for i in range(y.size):
+        log_success, log_failure = -softplus(-predictor[i]), -softplus(predictor[i])
+        p = exp(log_success)
+        out.density[i] = y[i] * log_success + (weight[i] - y[i]) * log_failure
+        out.score[i] = y[i] - weight[i] * p
+        out.curvature[i] = weight[i] * p * (ONE - p)
+
+
+@kernel
+def cloglog_cells(
+    y: Singles, weight: Singles, predictor: Singles, extra: Floats, out: Terms
+) -> None:
+    for i in range(y.size):
+        rate, failures = exp(predictor[i]), weight[i] - y[i]
+        series, direct = rate - exp_excess(-rate), ONE - exp(-rate)
+        p = series if rate < SMALL else direct
+        slope = rate * (ONE - p) / p  # of log p
+        out.density[i] = y[i] * log(p) - failures * rate
+        out.score[i] = y[i] * slope - failures * rate
+        out.curvature[i] = y[i] * max(slope * (slope + rate - ONE), ZERO) + failures * rate
+
+
+@entry("the probit link")
+def _apply_cdf(values: Singles) -> None:
+    for i in range(values.size):
+        values[i] = normal.cdf(values[i])
+
+
+@dataclass(frozen=True)
+class Probit(Family):
+    """y = 1 where the predictor plus a standard normal is positive."""
+
+    name = scale = "probit"
+    cells = probit_cells
+    threshold = presence_only = True
+
+    def draw(
+        self, predictor: Floats, extra: Floats, trials: Floats, rng: np.random.Generator
+    ) -> Floats:
+        return (predictor + rng.standard_normal(predictor.shape) > 0).astype(float)
+
+    def residual_variance(self, extra: Floats) -> float:
+        return 1.0
+
+    def occurrence(self, fixed: Singles, variance: Floats, extra: Floats) -> Singles:
+        scaled = np.divide(fixed, np.sqrt(1 + variance), dtype=f32, order="C")
+        _apply_cdf(scaled.reshape(-1))
+        return scaled
+
+
+@dataclass(frozen=True)
+class Binomial(Family):
+    """y ~ Binomial(trials, 1 / (1 + exp(-predictor)))."""
+
+    name, scale = "binomial", "logit"
+    cells = logit_cells
+    threshold = repeated = True
+
+    @staticmethod
+    @np.errstate(over="ignore")
+    def probability(predictor: np.ndarray) -> np.ndarray:
+        return 1 / (1 + np.exp(-predictor))
+
+    def draw(
+        self, predictor: Floats, extra: Floats, trials: Floats, rng: np.random.Generator
+    ) -> Floats:
+        return rng.binomial(trials.astype(int), self.probability(predictor)).astype(float)
+
+    def log_constant(self, y: Floats, trials: Floats) -> Floats:
+        return gammaln(trials + 1) - gammaln(y + 1) - gammaln(trials - y + 1)
+
+    def residual_variance(self, extra: Floats) -> float:
+        return math.pi**2 / 3
+
+    def occurrence(self, fixed: Singles, variance: Floats, extra: Floats) -> Singles:
+        return average(self.probability, fixed, variance)
+
+
+@dataclass(frozen=True)
+class BinomialCloglog(Binomial):
+    """y ~ Binomial(trials, 1 - exp(-exp(predictor))): the chance of any Poisson event."""
+
+    name, scale = "binomial_cloglog", "cloglog"
+    cells = cloglog_cells
+
+    @staticmethod
+    @np.errstate(over="ignore")
+    def probability(predictor: np.ndarray) -> np.ndarray:
+        return -np.expm1(-np.exp(predictor))
+
+    def residual_variance(self, extra: Floats) -> float:
+        return math.pi**2 / 6
+
+
+@dataclass(frozen=True)
+class Logit(Binomial):
+    name, presence_only, repeated = "logit", True, False
+
+
+@dataclass(frozen=True)
+class Cloglog(BinomialCloglog):
+    name, presence_only, repeated = "cloglog", True, False
