@@ -29,30 +29,47 @@ from jsdmcheck.engines.interface import summarise_rows
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
 
-NOT_CORE = ("comm_popavg", "popavg_trait", "richness", "rescor")
+NOT_CORE = (
+    "comm_popavg",
+    "popavg_trait",
+    "richness",
+    "rescor",
+    "abund",
+    "total_abund",
+    "latent_sd",
+)
 MODEL = {"formula": "~ temperature + forest", "trait_formula": "~ log_body_mass"}
-# Sites and species; Hmsc's thinning here; the sweeps behind the reference run.
-SIZES = [(100, 12, 20, 440_000), (1000, 50, 4, 20_000)]
+# The design; sites and species; Hmsc's thinning here; the sweeps behind the reference run.
+CASES = [
+    ("default", 100, 12, 20, 440_000),
+    ("counts", 100, 12, 20, 352_000),
+    ("default", 1000, 50, 4, 20_000),
+]
+KINDS = {"default": ("probit", "probit"), "counts": ("counts", "lognormal_poisson")}
 OUR_RUN = {"warmup": 500, "draws": 2500}
 PUBLISHED_SWEEPS = 100 * 3 * 40_000  # replicates, chains, sweeps
 
 
-def load(data, sites, species):
-    """The reference data set if there is one, or else a fresh draw from the default design."""
-    folder = data / f"probit-{sites}x{species}" if data else None
+def load(data, design, sites, species):
+    """The reference data set if there is one, or else a fresh draw from the design."""
+    prefix, family = KINDS[design]
+    folder = data / f"{prefix}-{sites}x{species}" if data else None
     names = ("community", "sites", "traits")
     if folder and folder.is_dir():
         tables, reference = {name: folder / f"{name}.csv" for name in names}, folder / "hmsc.csv"
     else:
         with tempfile.TemporaryDirectory() as out:
             size = {"design.n_sites": sites, "design.n_species": species}
-            drawn = jsdmcheck.simulate(out=out, settings=size)
+            drawn = jsdmcheck.simulate(design, out=out, settings=size)
         tables, reference = {name: getattr(drawn, name) for name in names}, None
-    return read_dataset(load_analysis({"data": tables, "model": MODEL}, {})), reference
+    return read_dataset(
+        load_analysis({"data": tables, "model": MODEL | {"family": family}}, {})
+    ), reference
 
 
 def summary(draws, community):
-    rows = Rows.of(community, without=NOT_CORE)
+    counts = community.columns.having("counts").size
+    rows = Rows.of(community, without=NOT_CORE + ("prev",) * bool(counts))
     found = summarise_rows(Posterior(draws, community), rows)
     return pd.DataFrame(found._asdict(), index=rows.labels(community)["estimand"])
 
@@ -111,20 +128,19 @@ def whole_study(hmsc_sweep):
 @click.option("--data", type=click.Path(path_type=Path), help="Holds probit-100x12/ and so on.")
 @click.option("--longer", default=1, help="Multiply the length of Hmsc's runs.")
 def main(data, longer):
-    try:
-        hmsc.prepare()
-    except jsdmcheck.InputError as error:
-        raise click.ClickException(str(error)) from None
-    gibbs.prepare()
     print(f"{platform.platform()}, {os.cpu_count()} cores")
-    for sites, species, thin, reference_sweeps in SIZES:
-        dataset, reference = load(data, sites, species)
-        print(
-            f"{sites} sites x {species} species, {'reference' if reference else 'simulated'} data"
-        )
+    for design, sites, species, thin, reference_sweeps in CASES:
+        dataset, reference = load(data, design, sites, species)
+        try:
+            hmsc.prepare(dataset.community)
+        except jsdmcheck.InputError as error:
+            raise click.ClickException(str(error)) from None
+        gibbs.prepare(dataset.community)
+        source = "reference" if reference else "simulated"
+        print(f"{dataset.model.family}, {sites} sites x {species} species, {source} data")
         with threadpool_limits(1):
             hmsc_sweep = compare(dataset, reference, thin * longer, reference_sweeps)
-        if sites == 100:
+        if (design, sites) == ("default", 100):
             whole_study(hmsc_sweep)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from jsdmcheck.model.families import Probit
 from jsdmcheck.progress import verbose
 with verbose():
-    print(Probit().occurrence(np.ones((1, 1), np.float32), np.zeros(1))[0, 0])
+    print(Probit().occurrence(np.ones((1, 1), np.float32), np.zeros(1), None)[0, 0])
 """
 PHI_1 = pytest.approx(0.841345, abs=1e-5)
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import random_community
 from scipy import optimize, special, stats
 
-from jsdmcheck.model.likelihood import site_log_likelihood
+from jsdmcheck.model.likelihood import SiteLikelihood
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
@@ -22,7 +22,8 @@ def posterior(rng, community, factors=2, draws=(1, 1), loading_sd=0.9):
     m, p, q = len(community.species), len(community.terms), len(community.trait_terms)
     levels = {"site": rng.normal(0, loading_sd, (*draws, m, factors))}
     beta, gamma = rng.normal(0, 0.6, (*draws, m, p)), rng.normal(size=(*draws, p, q))
-    return Posterior(Parameters(beta, gamma, np.ones((*draws, p, p)), levels), community)
+    extra = np.full((*draws, m, community.columns.extras), 0.4)
+    return Posterior(Parameters(beta, gamma, np.ones((*draws, p, p)), levels, extra), community)
 
 
 def values(post):
@@ -113,6 +114,26 @@ def test_site_likelihood_matches_brute_force(m, k, sd):
     ):
         terms = np.nansum(special.log_ndtr((2 * y - 1) * (fixed + eta)), axis=1)
         expected.append(special.logsumexp(terms) - np.log(len(eta)))
-    found = np.array([site_log_likelihood(post, 0, rng) for _ in range(100)])
+    likelihood, drawn = SiteLikelihood(community), post.parameters.pooled()
+    found = np.array(
+        [likelihood(drawn.beta[0], drawn.loadings[0], drawn.extra[0], rng) for _ in range(100)]
+    )
     np.testing.assert_allclose(found.mean(axis=0), expected, atol=0.2 if m > 100 else 0.04)
     assert found.std(axis=0).max() < 0.1
+
+
+def test_site_likelihood_finds_the_narrow_peak_of_large_counts():
+    rng = np.random.default_rng(3)
+    community = random_community(rng, n=6, family="poisson")
+    community = replace(community, offset=community.offset + 5)
+    post = posterior(rng, community, factors=1, loading_sd=1.5)
+    drawn = [array[..., 0] for array in (post.beta, post.loadings, post.extra)]
+    community = replace(community, y=community.simulate(*drawn, rng))
+    eta, fixed = np.linspace(-6, 6, 40_001), community.offset[:, None] + community.x @ drawn[0].T
+    cells = stats.poisson.logpmf(
+        community.y[:, None], np.exp(fixed[:, None] + eta[:, None] * drawn[1].T)
+    )
+    expected = special.logsumexp(
+        np.nansum(cells, axis=2) + stats.norm.logpdf(eta), axis=1
+    ) + np.log(3e-4)
+    np.testing.assert_allclose(SiteLikelihood(community)(*drawn, rng), expected, atol=0.06)

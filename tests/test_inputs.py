@@ -315,3 +315,8 @@ def test_oversized_empty_and_absent_files():
     for source, message in cases:
         with pytest.raises(InputError, match=message):
             read(sites=source)
+
+
+def test_species_may_be_coded_as_numbers():
+    dataset = read({}, community="site,species\n007,101\nNA,102\nS3,101\n", traits=None)
+    assert dataset.community.species == ("101", "102")

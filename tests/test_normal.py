@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 from jsdmcheck.engines.gibbs.species import draw_latent
-from jsdmcheck.numerics import normal
+from jsdmcheck.numerics import elementary, normal
 
 
 def apply(function, values):
@@ -30,6 +30,17 @@ def test_quantile_inverts_the_cdf():
         normal.quantile, [*np.geomspace(1e-26, 0.5, 999), *(1 - np.geomspace(1e-7, 0.5, 999))]
     )
     np.testing.assert_allclose(found, special.ndtri(p), rtol=5e-6, atol=1e-6)
+
+
+def test_elementary_functions_keep_relative_accuracy_near_zero():
+    points = [*np.geomspace(1e-6, 20, 200), *-np.geomspace(1e-6, 20, 200)]
+    for function, exact in {
+        elementary.exp: np.exp,
+        elementary.exp_excess: lambda x: np.expm1(x) - x,
+        elementary.softplus: lambda x: np.logaddexp(0, x),
+    }.items():
+        found, x = apply(function, points)
+        np.testing.assert_allclose(found, exact(x), rtol=2e-5)
 
 
 def test_rough_mills_is_close():

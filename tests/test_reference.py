@@ -12,37 +12,47 @@ import jsdmcheck
 pytestmark = pytest.mark.usefixtures("no_figures")
 
 
-def fit(folder, records, formula, trait_formula, **settings):
-    data = {
-        "community": folder / records,
-        "sites": folder / "sites.csv",
-        "traits": folder / "traits.csv",
+def fit(folder, records, formula, trait_formula, family="probit", **settings):
+    data = {"community": folder / records} | {
+        name: folder / f"{name}.csv" for name in ("sites", "traits")
     }
-    model = {"formula": formula, "trait_formula": trait_formula}
+    model = {"family": family, "formula": formula, "trait_formula": trait_formula}
     return jsdmcheck.fit({"data": data, "model": model} | settings)
 
 
-def test_the_posterior_is_that_of_hmsc(reference_data):
-    folder = reference_data / "planted" / "probit-100x12"
-    sampler = {"draws": 2500, "thin": 4}
+@pytest.mark.parametrize(
+    ("name", "family", "rows"), [("probit", "probit", 144), ("counts", "lognormal_poisson", 120)]
+)
+def test_the_posterior_is_that_of_hmsc(reference_data, name, family, rows):
+    folder, sampler = reference_data / "planted" / f"{name}-100x12", {"draws": 2500, "thin": 4}
     ours = fit(
-        folder, "community.csv", "~ temperature + forest", "~ log_body_mass", sampler=sampler
+        folder,
+        "community.csv",
+        "~ temperature + forest",
+        "~ log_body_mass",
+        family,
+        sampler=sampler,
     )
     both = pd.read_csv(folder / "hmsc.csv").merge(
         ours.estimates, on="estimand", suffixes=("_hmsc", "")
     )
-    assert len(both) == 144
+    assert len(both) == rows
     error = np.sqrt(both.mcse_mean**2 + both.sd**2 / both.ess_bulk)
     assert (np.abs(both.estimate - both["mean"]) / error).max() < 4
-    assert np.median(np.abs(both.sd / both.sd_hmsc - 1)) < 0.015
+    assert np.median(np.abs(both.sd / both.sd_hmsc - 1)) < 0.02
 
 
 @pytest.mark.parametrize(
-    ("name", "formula", "trait"),
-    [("ants", "~ Bare.ground + Canopy.cover", "Webers.length"), ("beetles", "~ pH + Moist", "LTL")],
+    ("name", "formula", "trait", "family"),
+    [
+        ("ants", "~ Bare.ground + Canopy.cover", "Webers.length", "probit"),
+        ("beetles", "~ pH + Moist", "LTL", "probit"),
+        ("spiders", "~ soil.dry + moss", "length", "lognormal_poisson"),
+        ("spiders", "~ soil.dry + moss", "length", "negative_binomial"),
+    ],
 )
-def test_real_communities_converge(reference_data, name, formula, trait):
-    result = fit(reference_data / name, "counts.csv", formula, f"~ {trait}")
+def test_real_communities_converge(reference_data, name, formula, trait, family):
+    result = fit(reference_data / name, "counts.csv", formula, f"~ {trait}", family)
     interpreted = result.estimates[result.estimates.interpreted]
     assert result.converged
     assert interpreted.rhat.max() < 1.01

@@ -25,7 +25,7 @@ def test_bundled_designs_have_their_published_rows(name, rows):
 
 @pytest.mark.parametrize("name", bundled_designs())
 def test_every_bundled_design_simulates(name):
-    assert 0 < planted(name).community.y.mean() < 1
+    assert (np.nanstd(planted(name).community.y, axis=0) > 0).mean() > 0.8
 
 
 def test_species_scatter_about_gamma_as_the_design_says():

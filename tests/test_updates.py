@@ -6,8 +6,17 @@ from helpers import random_community
 from scipy import special, stats
 
 from jsdmcheck.config.schema import Model, Priors
-from jsdmcheck.engines.gibbs import evidence, factors, hamiltonian, pool, species, stretch
+from jsdmcheck.engines.gibbs import (
+    evidence,
+    factors,
+    hamiltonian,
+    lognormal,
+    pool,
+    species,
+    stretch,
+)
 from jsdmcheck.engines.gibbs.chains import Walker
+from jsdmcheck.model.families.base import Terms
 
 PRIORS = Priors(gamma_sd=0.7, v_scale=1.5, v_extra_df=3, nu=4, a1=2.5, b1=1.5, a2=3.5, b2=2)
 P, K, J = 3, 2, 1  # terms, factors, and the species under test
@@ -60,12 +69,12 @@ def log_marginal(chain, beta, loadings):
 
 def visit(chain, position):
     chain.scratch.position[: P + K] = position
-    scale = hamiltonian.move_to_position(chain, J)
+    scale = hamiltonian.move_to_position(chain, None, J)
     return scale, np.r_[chain.beta[J], chain.level.loadings[J]]
 
 
 def density(chain, position):
-    return hamiltonian.log_density(chain, J, visit(chain, position)[0])
+    return hamiltonian.log_density(chain, None, J, visit(chain, position)[0])
 
 
 def derivative(function, at, step):
@@ -77,7 +86,7 @@ def derivative(function, at, step):
 @pytest.fixture
 def position(chain):
     evidence.add_evidence(chain, J, -1.0)
-    hamiltonian.enter_coordinates(chain, J)
+    hamiltonian.enter_coordinates(chain, None, J)
     return chain.scratch.position[: P + K].copy()
 
 
@@ -98,7 +107,7 @@ def test_hamiltonian_density_is_the_marginal_times_the_jacobian(chain, position)
 
 def test_hamiltonian_gradient_is_close_to_the_density_slope(chain, position):
     expected = derivative(lambda at: density(chain, at), position, 1e-3)
-    hamiltonian.find_gradient(chain, J, visit(chain, position)[0])
+    hamiltonian.find_gradient(chain, None, J, visit(chain, position)[0])
     np.testing.assert_allclose(chain.scratch.gradient[: P + K], expected, rtol=0.02, atol=0.1)
 
 
@@ -188,3 +197,28 @@ def test_scatter_follows_the_wishart(chain):
     )
     assert np.abs((draws.mean(axis=0) - wishart.mean()) / np.sqrt(wishart.var() / 4000)).max() < 4
     np.testing.assert_allclose(draws.var(axis=0), wishart.var(), rtol=0.15)
+
+
+def test_the_lognormal_noise_has_the_joint_density_times_its_jacobian():
+    y, anchor = np.array([0.0, 0, 2, 40, 4000]), np.array([-1, 1, 0.25, 3.5, 8.25])
+    noise, weight = np.array([0.25, -1.25, 0.75, -0.5, 1]), np.ones(5, np.float32)
+
+    def dense(predictor, variance):
+        precision = 1 / variance + np.exp(anchor)
+        pseudo = anchor + y / np.exp(anchor) - 1
+        z = (predictor / variance + np.exp(anchor) * pseudo) / precision + noise / np.sqrt(
+            precision
+        )
+        joint = stats.poisson.logpmf(y, np.exp(z)) + stats.norm.logpdf(z, predictor, variance**0.5)
+        return joint - np.log(precision) / 2
+
+    gaps = []
+    for at, variance in ((0.5, 0.3), (-1.0, 2.0), (4.0, 0.7)):
+        out = Terms(*np.zeros((3, 5), np.float32))
+        lognormal.noisy_cells(
+            np.float32(y), weight, at * weight, variance, *np.float32([noise, anchor]), out
+        )
+        gaps.append(out.density - dense(at, variance))
+        slope = (dense(at + 0.05, variance) - dense(at - 0.05, variance)) / 0.1
+        np.testing.assert_allclose(out.score, slope, rtol=0.01, atol=0.01)
+    assert np.ptp(gaps, axis=0).max() < 2e-3

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from jsdmcheck.analysis.intervals import interval
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import Parameters
-from jsdmcheck.numerics.arrays import Flags, Floats, Integers
+from jsdmcheck.numerics.arrays import Flags, Floats
 from jsdmcheck.numerics.diagnostics import INTERVAL
 
 SIMULATIONS = 400
@@ -26,7 +26,7 @@ class Checks:
     richness_sd: pd.DataFrame  # one row
     richness: pd.DataFrame  # sites with each number of species
     co_occurrence: pd.DataFrame  # sites with both species of each pair
-    dispersion: pd.DataFrame  # the SD of each response that is more than presence
+    dispersion: pd.DataFrame  # scatter about the mean, of responses that are more than presence
     residuals: Floats  # Dunn-Smyth, by site and column
     predictor: Floats  # its posterior mean without the factors, likewise
     simulations: int
@@ -63,19 +63,29 @@ class _Ranks:
         return np.where(np.isnan(self.observed), np.nan, ndtri(rank / (self.count + 1)))
 
 
-def predictive_checks(draws: Parameters, community: Community, rng: np.random.Generator) -> Checks:
-    """New site factors are drawn each time, so the co-occurrences are not simply read back."""
+def predictive_checks(
+    draws: Parameters, community: Community, mean: Floats, rng: np.random.Generator
+) -> Checks:
+    """New site factors are drawn each time, so the co-occurrences are not simply read back.
+
+    `mean` is the expected response to one trial, by site and column.
+    """
     draws, columns = draws.pooled(SIMULATIONS), community.columns
     occurs = columns.having("occurs")
     graded = np.setdiff1d(range(len(community.species)), columns.having("presence_only"))
-    *real, real_pairs = _statistics(community.y, occurs, graded)
+    is_count, expected = np.isin(graded, columns.having("counts")), mean * community.weight
+
+    def statistics(y: Floats) -> tuple[Floats, ...]:
+        return _scatter(y[:, graded], expected[:, graded], is_count), *_presence(y[:, occurs])
+
+    *real, real_pairs = statistics(community.y)
     simulated, pairs, cells = [], _Ranks(real_pairs), _Ranks(community.y)
     for parameters in zip(draws.beta, draws.loadings, draws.extra, strict=True):
         cells.add(y := community.simulate(*parameters, rng))
-        *small, together = _statistics(y, occurs, graded)
+        *small, together = statistics(y)
         simulated.append(small)
         pairs.add(together)
-    prevalence, sd, richness, dispersion = map(_compare, real, zip(*simulated, strict=True))
+    dispersion, prevalence, sd, richness = map(_compare, real, zip(*simulated, strict=True))
     species = np.array(community.species, object)
     first, second = (species[occurs][side] for side in np.triu_indices(occurs.size, 1))
     pair_table = {"species": first, "species_2": second, "observed": real_pairs}
@@ -94,15 +104,20 @@ def predictive_checks(draws: Parameters, community: Community, rng: np.random.Ge
     )
 
 
-def _statistics(y: Floats, occurs: Integers, graded: Integers) -> tuple[Floats, ...]:
-    present = (y[:, occurs] > 0).astype(np.float32)
-    richness, values = present.sum(axis=1), np.ma.masked_invalid(y[:, graded])
+def _scatter(y: Floats, expected: Floats, is_count: Flags) -> Floats:
+    """Root mean square error. Counts are compared by their roots, or the largest would decide."""
+    error = np.where(is_count, np.sqrt(np.abs(y)) - np.sqrt(np.abs(expected)), y - expected)
+    return np.sqrt(np.nansum(error**2, axis=0) / np.maximum(np.isfinite(error).sum(axis=0), 1))
+
+
+def _presence(y: Floats) -> tuple[Floats, ...]:
+    present, m = (y > 0).astype(np.float32), y.shape[1]
+    richness = present.sum(axis=1)
     return (
         present.sum(axis=0, dtype=float),
         richness.std(ddof=1, keepdims=True, dtype=float),
-        np.bincount(richness.astype(int), minlength=occurs.size + 1).astype(float),
-        np.ma.filled(values.std(axis=0), 0),
-        (present.T @ present)[~np.tri(occurs.size, dtype=bool)],
+        np.bincount(richness.astype(int), minlength=m + 1).astype(float),
+        (present.T @ present)[~np.tri(m, dtype=bool)],
     )
 
 

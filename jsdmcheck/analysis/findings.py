@@ -91,7 +91,7 @@ def analyse(
         name: gradients.along(dataset, post, name) for name in dataset.coding.formula.variables
     }
     for_waic, for_checks = generator(seed, CHECKS).spawn(2)
-    surveyed = community.at(community.surveyed)
+    surveyed, expected = community.at(community.surveyed), expectations(post)
     return Findings(
         dataset=dataset,
         estimates=estimates,
@@ -108,9 +108,9 @@ def analyse(
             if len(curves[first][1])
         },
         variance=partition_variance(dataset, post),
-        scores=species_scores(community, expectations(post)),
+        scores=species_scores(community, expected),
         waic=waic(log_likelihoods(draws, surveyed, for_waic, threads)),
-        checks=predictive_checks(draws, surveyed, for_checks),
+        checks=predictive_checks(draws, surveyed, expected[1, community.surveyed], for_checks),
         traces=_slowest_traces(dataset, post, estimates),
         association_order=_association_order(estimates, len(community.species)),
     )

@@ -25,6 +25,9 @@ class _Commands(click.Group):
         except (InputError, OSError) as error:
             click.echo(printable(f"Error: {error}"), err=True)
             sys.exit(BAD_INPUT)
+        except FloatingPointError as error:
+            click.echo(f"NOT CONVERGED: {error}.", err=True)
+            sys.exit(1)
         except KeyboardInterrupt:
             click.echo("\nInterrupted. The same command keeps any finished replicates.", err=True)
             sys.exit(INTERRUPTED)

@@ -9,7 +9,7 @@ import pandas as pd
 from jsdmcheck.config.schema import MAX_SPECIES, Data, Model
 from jsdmcheck.data import joins
 from jsdmcheck.data.coding import natural_order
-from jsdmcheck.data.numbers import MISSING, TRUTH, to_number
+from jsdmcheck.data.numbers import MISSING, TRUTH, looks_numeric, to_number
 from jsdmcheck.data.responses import NOT_SUMMED, family_of, read_values
 from jsdmcheck.data.table import CUT_SHORT, Table, loosely
 from jsdmcheck.errors import InputError, listing, suggest
@@ -39,8 +39,9 @@ def is_long(table: Table, data: Data) -> bool:
     if data.species_column and table.find(data.species_column) is not None:
         return True
     column = joins.named_column(table, "species", None)
-    # In a wide table, "sp" may be a species.
-    return column is not None and not all(cell.isdigit() for cell in table.cells[:, column])
+    if column is None or loosely(table.header[column]) not in ("sp", "spp"):
+        return column is not None
+    return not any(map(looks_numeric, table.cells[:, column]))  # "sp" may also be a species.
 
 
 def read_wide(

@@ -16,6 +16,8 @@ from jsdmcheck.model.rows import Rows
 from jsdmcheck.numerics.arrays import Flags, Floats
 from jsdmcheck.numerics.diagnostics import Summary, summarise
 
+CELL_SWEEPS = 1.5e9  # a chain's cap on sweeps times cells: a minute or so
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -26,7 +28,11 @@ class Rule:
     applies: Callable[[Estimand], bool]
     warmup: int
     draws: int
-    max_sweeps: int
+    max_sweeps: tuple[int, int]  # for a very large table, and for a small one
+
+    def cap(self, community: Community) -> int:
+        """A small table's sweeps are cheap, so its chains may run for longer."""
+        return int(np.clip(round(CELL_SWEEPS / community.y.size, -3), *self.max_sweeps))
 
     def judged(self, rows: Rows, has_factors: bool) -> Flags:
         """Without factors, associations are zero by construction and have no R-hat."""
@@ -39,8 +45,8 @@ class Rule:
         return (summary.rhat < self.rhat) & enough
 
 
-REPLICATE_RULE = Rule(1.05, 0, lambda e: e.name != "rescor", 100, 250, 16_000)
-FIT_RULE = Rule(1.01, 400, lambda e: e.interpreted, 500, 1000, 128_000)
+REPLICATE_RULE = Rule(1.05, 0, lambda e: e.name != "rescor", 100, 250, (16_000, 16_000))
+FIT_RULE = Rule(1.01, 400, lambda e: e.interpreted, 500, 1000, (64_000, 1_000_000))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.numerics.arrays import Floats, Singles
 
 # Sites by draws, and rows by draws, are never held whole: they go in blocks of this many numbers.
-BLOCK = 2**18
+BLOCK = 2**16
 
 
 @dataclass(frozen=True)

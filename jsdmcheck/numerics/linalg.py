@@ -63,10 +63,11 @@ def inner(left: Singles, right: Singles) -> float:
 
 @inline
 def add_combination(rows: Singles, weights: Floats, count: int, out: Singles) -> None:
-    """out += weights' rows, over the blocks that hold the first `count` rows."""
+    """out += weights' rows, over the first `count` rows. Later weights may hold anything."""
     for a in range(0, count, BLOCK):
-        w0, w1 = f32(weights[a]), f32(weights[a + 1])
-        w2, w3 = f32(weights[a + 2]), f32(weights[a + 3])
+        w0, w1 = f32(weights[a]), f32(weights[a + 1] if a + 1 < count else 0)
+        w2 = f32(weights[a + 2] if a + 2 < count else 0)
+        w3 = f32(weights[a + 3] if a + 3 < count else 0)
         r0, r1, r2, r3 = rows[a], rows[a + 1], rows[a + 2], rows[a + 3]
         for i in range(out.size):
             out[i] += w0 * r0[i] + w1 * r1[i] + w2 * r2[i] + w3 * r3[i]

@@ -45,17 +45,12 @@ def predictive_checks(findings: Findings, words: Wording) -> Figure:
         "Sites with a species": checks.prevalence,
         "Richness": checks.richness,
         "Sites with both of a pair": checks.co_occurrence,
-        "SD of a species' records": checks.dispersion,
+        "Scatter about the mean": checks.dispersion,
     }
     shown = {title: table for title, table in tables.items() if len(table)}
     figure, axes = panels(len(shown), 2 if len(shown) == 4 else 3, 2.7)
     for panel, (title, table) in zip(axes, shown.items(), strict=True):
         (_richness if table is checks.richness else _against_observed)(panel, table, title)
-    spreads = checks.dispersion
-    if len(spreads) and spreads.upper.max() > 20 * spreads.observed.median():
-        axes[-1].set_xscale("symlog")
-        axes[-1].set_yscale("symlog")
-        axes[-1].set(xlim=(0, None), ylim=(0, 1.5 * spreads.upper.max()))
     return figure
 
 

@@ -11,8 +11,8 @@ def add_evidence(chain: Chain, j: int, direction: float) -> None:
     beta, loadings = chain.beta[j], chain.level.loadings[j]
     latent, offset = chain.latent[j], chain.data.offset
     residual, weights = chain.scratch.site_vector, chain.scratch.vector
-    for a in range(weights.size):
-        weights[a] = -beta[a] if a < beta.size else 0.0
+    for a in range(beta.size):
+        weights[a] = -beta[a]
     for i in range(residual.size):
         residual[i] = latent[i] - offset[i]
     add_combination(chain.regressors, weights, beta.size, residual)

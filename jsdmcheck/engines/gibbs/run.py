@@ -1,6 +1,7 @@
 """Run chains until they meet the caller's rule."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -23,16 +24,20 @@ def prepare(community: Community) -> None:
     rows = Rows.of(corner)
     few = rows.where(rows.sample(1, np.random.default_rng(0)))
     task = Task(few, REPLICATE_RULE, Sampler(chains=2, warmup=1, draws=8))
-    fit(corner, Model(), task, np.random.default_rng(0))
+    with suppress(FloatingPointError):  # A real fit will meet it again, and count it.
+        fit(corner, Model(), task, np.random.default_rng(0))
 
 
 def fit(community: Community, model: Model, task: Task, rng: np.random.Generator) -> Fit:
     """Watch a sample of the rows after each round, and check them all once those pass."""
     judged = task.rule.judged(task.rows, has_factors=model.factors > 0)
     watched = task.rows.sample(WATCHED_PER_CLASS, rng)
+    cap = task.sampler.max_sweeps or task.rule.cap(community)
     walkers = [Walker(community, model, child) for child in rng.spawn(task.sampler.chains)]
     try:
-        for draws, sweeps, last in _rounds(walkers, task):
+        for draws, sweeps, last in _rounds(walkers, task, cap):
+            if not np.isfinite(draws.beta).all():
+                raise FloatingPointError("a chain reached NaN, so the fit failed")
             post = Posterior(draws, community)
             if last or watched.all() or _passes(post, task.rows.where(watched & judged), task):
                 result = judge(draws, summarise_rows(post, task.rows, task.threads), task, sweeps)
@@ -50,22 +55,21 @@ def _passes(post: Posterior, rows: Rows, task: Task) -> bool:
     return bool(task.rule.met(summarise_rows(post, rows, task.threads)).all())
 
 
-def _rounds(walkers: list[Walker], task: Task) -> Iterator[tuple[Parameters, int, bool]]:
+def _rounds(walkers: list[Walker], task: Task, cap: int) -> Iterator[tuple[Parameters, int, bool]]:
     """Draws that span twice as long each time, the sweeps so far, and whether that is all."""
     sampler, rule = task.sampler, task.rule
     warmup = rule.warmup if sampler.warmup is None else sampler.warmup
-    cap, thin = sampler.max_sweeps or rule.max_sweeps, sampler.thin
+    thin = sampler.thin
     count = sampler.draws or max(8, min(rule.draws, cap // thin))
     in_threads(lambda walker: walker.warm_up(warmup), walkers, task.threads)
     draws, sweeps = _sample(walkers, count, thin, task.threads), count * thin
     while True:
         # The oldest third goes, in case a chain was still settling or sat in a minor mode.
         stride = 2 if 2 * count > MAX_DRAWS else 1
-        kept = _newest(draws, 2 * count // 3 // stride, stride)
-        wanted, thin = 2 * count // stride - kept.shape[1], stride * thin
-        more = min(wanted, (cap - sweeps) // thin)
-        # A last, shortened round must leave at least as many draws as there are now.
-        last = sampler.draws is not None or kept.shape[1] + more < count
+        size, thin = 2 * count // stride, stride * thin
+        more = min(size - 2 * count // 3 // stride, (cap - sweeps) // thin)
+        kept = _newest(draws, min(size - more, count // stride), stride)
+        last = sampler.draws is not None or more < size // 8
         yield draws, warmup + sweeps, last
         new = _sample(walkers, more, thin, task.threads)
         draws = kept.map(lambda before, after: np.concatenate([before, after], axis=1), new)
