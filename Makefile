@@ -8,7 +8,7 @@ recover: $(READY)  ## Run the default design
 	$(BIN)/jsdmcheck recover --overwrite
 
 test: $(READY)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

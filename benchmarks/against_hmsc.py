@@ -46,7 +46,7 @@ CASES = [
     ("default", 1000, 50, 4, 20_000),
 ]
 KINDS = {"default": ("probit", "probit"), "counts": ("counts", "lognormal_poisson")}
-OUR_RUN = {"warmup": 500, "draws": 2500}
+OUR_RUN = {"warmup": 500, "draws": 5000}  # Hmsc has the same share of warm-up.
 PUBLISHED_SWEEPS = 100 * 3 * 40_000  # replicates, chains, sweeps
 
 

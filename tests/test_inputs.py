@@ -172,6 +172,8 @@ def test_tables_without_names_are_joined_by_position_only_on_request():
         read(sites=bare["sites"])
     with pytest.raises(InputError, match=r"data\.join"):
         read(**bare)
+    with pytest.raises(InputError, match=r"data\.join"):
+        read(**{role: SAVINGS["R's row numbers"](bare[role]) for role in ("community", "sites")})
     np.testing.assert_array_equal(
         read(**bare, data={"join": "position"}).community.x, read().community.x
     )

@@ -211,3 +211,9 @@ def test_bad_input_exits_2_without_a_traceback(arguments, message):
     assert (done.exit_code, done.stdout) == (2, "")
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_overwriting_another_commands_folder_keeps_its_files():
+    jsdmcheck.simulate(out="out")
+    recover(nsim=1, overwrite=True)
+    assert Path("out/community.csv").exists()

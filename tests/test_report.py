@@ -72,7 +72,7 @@ def data_sentences(fit):
         fit.records.duplicated(["site", "species"]).sum(),
     )
     sweeps, ess = fit.record["sweeps"], rows[["ess_bulk", "ess_tail"]].min().min()
-    yield f"after {sweeps:,} sweeps a chain: largest R-hat {rows.rhat.max():.3f},"
+    yield f"after {sweeps:,} sweeps a chain: largest R-hat {rows.rhat.max():.4f},"
     yield f"smallest ESS {ess:,.0f}."
     yield f"Each of 4 chains ran {sweeps:,} sweeps and kept {len(fit.a) // 4:,} draws."
     yield f"The data are {fit.records.species.nunique()} species at {len(fit.stations)} sites."

@@ -54,6 +54,12 @@ def id_column(
     return 0 if not header or (is_text and header not in map(loosely, used)) else None
 
 
+def is_row_counter(table: Table, column: int) -> bool:
+    """R and pandas number the rows of a table without names. A join on those is by position."""
+    counters = ([str(row + first) for row in range(len(table))] for first in (0, 1))
+    return not table.header[column] and table.cells[:, column].tolist() in counters
+
+
 def no_names(table: Table, kind: str) -> InputError:
     return InputError(
         f"{table.source} has no column of {kind} names; its header reads {listing(table.header)}. "

@@ -151,6 +151,8 @@ def _join(
     table: Table, kind: str, names: list[str], data: Data, used: list[str], notes: list[str]
 ) -> Table:
     column = joins.id_column(table, kind, getattr(data, f"{kind}_column"), used)
+    if column is not None and joins.is_row_counter(table, column):
+        column = None
     numbered = names == [str(row + 1) for row in range(len(names))]
     if data.join == "position" and (column is None or numbered):
         if len(table) != len(names):

@@ -33,7 +33,7 @@ PRINT_DPI = 300
 
 
 def headline(record: dict) -> str:
-    rhat, ess = number(record["max_rhat"], 3), number(record["min_ess"], 0)
+    rhat, ess = number(record["max_rhat"], 4), number(record["min_ess"], 0)
     state = f"largest R-hat {rhat}, smallest ESS {ess}"
     if record["converged"]:
         return f"Converged after {record['sweeps']:,} sweeps a chain: {state}."

@@ -48,6 +48,8 @@ def mean_response(findings: Findings, words: Wording) -> Figure | None:
     if figure and (words.all("counts") or len(words.columns.hurdles) == words.columns.n_species):
         top = max(curve["mean"].max() for curve in findings.species_curves.values())
         figure.axes[0].set(yscale="log")
+        figure.axes[0].yaxis.set_major_formatter("{x:g}")
+        figure.axes[0].yaxis.set_minor_formatter("")
         figure.axes[0].set_ylim(max(figure.axes[0].get_ylim()[0], top / 1e5), 1.5 * top)
     return figure
 

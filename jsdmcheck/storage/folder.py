@@ -69,24 +69,26 @@ class Folder:
 
     def _move_in(self, staged: dict[str, Path], new: dict[str, list[str]], complete: bool) -> None:
         old = self.held.files
+        # Another command's files may be this one's input, so they are never cleared away.
+        clear = complete and self.held.command == self.command
         # If the run dies among the moves, the old files and the new must both count as ours.
-        self._record(self.held.key, old | {name: new[name] + old.get(name, []) for name in new})
+        self._record(self.held.command, self.held.key, old | {name: new[name] + old.get(name, []) for name in new})
         (self.path / list(new)[-1]).unlink(missing_ok=True)
-        for name in old.keys() - new.keys() if complete else ():
+        for name in old.keys() - new.keys() if clear else ():
             if self._unchanged(name):
                 (self.path / name).unlink()
         for name, partial in staged.items():
             partial.replace(self.path / name)
         if self.held.key != self.key:
             shutil.rmtree(self.store.with_name(self.held.key), ignore_errors=True)
-        self._record(self.key, new if complete else old | new)
+        self._record(self.command, self.key, new if complete else old | new)
 
     def _unchanged(self, name: str) -> bool:
         target = self.path / name
         return target.is_file() and digest(target.read_bytes()) in self.held.files[name]
 
-    def _record(self, key: str, files: dict[str, list[str]]) -> None:
-        self.held = Manifest(command=self.command, key=key, files=files)
+    def _record(self, command: str, key: str, files: dict[str, list[str]]) -> None:
+        self.held = Manifest(command=command, key=key, files=files)
         write_atomically(self.path / MANIFEST, self.held.model_dump_json().encode())
 
 
