@@ -1,7 +1,7 @@
 """Linear algebra that allocates nothing, for sizes at which a BLAS call costs more than its work.
 
 Tall matrices are single precision, with one row per variable and one column per site. Rows are
-taken four at a time, so such a matrix is padded with rows of zeros: see `padded`.
+taken four at a time, so such a matrix and its coefficients are padded with zeros: see `padded`.
 """
 
 import math
