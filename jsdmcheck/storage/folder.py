@@ -72,7 +72,11 @@ class Folder:
         # Another command's files may be this one's input, so they are never cleared away.
         clear = complete and self.held.command == self.command
         # If the run dies among the moves, the old files and the new must both count as ours.
-        self._record(self.held.command, self.held.key, old | {name: new[name] + old.get(name, []) for name in new})
+        self._record(
+            self.held.command,
+            self.held.key,
+            old | {name: new[name] + old.get(name, []) for name in new},
+        )
         (self.path / list(new)[-1]).unlink(missing_ok=True)
         for name in old.keys() - new.keys() if clear else ():
             if self._unchanged(name):
