@@ -2,6 +2,8 @@
 
 import math
 
+from numpy import float32 as f32
+
 from jsdmcheck.engines.gibbs.lognormal import noisy_cells
 from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses
 from jsdmcheck.model.families.base import Terms
@@ -15,6 +17,7 @@ from jsdmcheck.model.families.gaussian import gaussian_cells
 from jsdmcheck.model.families.ordinal import ordinal_cells
 from jsdmcheck.numerics import linalg
 from jsdmcheck.numerics.arrays import Floats, Singles
+from jsdmcheck.numerics.elementary import ONE
 from jsdmcheck.numerics.jit import inline, kernel
 
 # Compiled code that is handed a function cannot be cached, so a family is known by its place here.
@@ -69,8 +72,23 @@ def update_extra(chain: Chain, responses: Responses, j: int, a: int, rng: Genera
         chain.extra[j, a] = start * math.exp(u)
         evaluate(chain, responses, j)
         if u == 0 or _log_posterior(responses, j, chain.extra[j, a]) >= height:
-            return
+            break
         low, high = (u, high) if u < 0 else (low, u)
+    _follow_dispersion(chain, responses, j, start)
+
+
+@inline
+def _follow_dispersion(chain: Chain, responses: Responses, j: int, before: float) -> None:
+    """Keep the mass matrices in step with a dispersion, which caps each record's information.
+
+    Masses learnt at a large one would make every step too long once it had become small.
+    """
+    information, y, now = chain.tuning.information[j], responses.y[j], chain.extra[j, 0]
+    if responses.code[j] == GAUSSIAN:
+        linalg.rescale(information, before / now)
+    elif responses.code[j] != ORDINAL:
+        for i in range(y.size):
+            information[i] *= (ONE + f32(before) * y[i]) / (ONE + f32(now) * y[i])
 
 
 @inline
