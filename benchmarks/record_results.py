@@ -41,7 +41,7 @@ def main():
     record(jsdmcheck.recover, "default-hmsc-priors", settings={"model.priors": "hmsc"})
     record(jsdmcheck.power, "default-power", vary={"n_sites": None}, estimand="latcor")
     record_seeds()
-    checks = jsdmcheck.selftest(draws=1000, each_family=True)
+    checks = jsdmcheck.selftest(draws=1000, each_part=True)
     (RESULTS / "calibration.csv").write_bytes(csv_bytes(checks))
     print(checks.to_string())
     return not checks.passed.all()

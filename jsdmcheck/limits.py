@@ -20,7 +20,10 @@ def fit_bytes(sites: int, species: int, terms: int, model: Model, sampler: Sampl
     """The chains, and the copies of the draws that extending and summarising them makes."""
     draws = sampler.chains * max(sampler.draws or 1000, 1)
     cells = sites * species * (64 + 12 * sampler.chains)
-    return cells + 40.0 * draws * species * (terms + model.factors)
+    # A spatial level has each unit's weights on its neighbours for every range, and its scores.
+    spatial = [level for level in model.levels.values() if level.coordinates]
+    units = sum(1000 * (level.neighbours or 10) + 8000 * level.factors for level in spatial) * sites
+    return cells + units + 40.0 * draws * species * (terms + model.all_factors)
 
 
 def cores(jobs: int | None) -> int:

@@ -27,7 +27,7 @@ def chain():
     rng = np.random.default_rng(3)
     walker = Walker(random_community(rng, p=P), Model(factors=K, priors=PRIORS), rng)
     walker.warm_up(20)
-    walker.chain.level.loadings[:] = rng.normal(0, 0.8, (4, K))
+    walker.chain.factors.loadings[:] = rng.normal(0, 0.8, (4, K))
     evidence.gather_evidence(walker.chain)
     return walker.chain
 
@@ -47,7 +47,7 @@ def log_joint(chain, latent, beta, loadings, tau):
     return (
         stats.multivariate_normal(cov=covariance).logpdf(residuals(chain, beta, latent)).sum()
         + stats.multivariate_normal(cov=v).logpdf(beta - chain.pool.expected).sum()
-        + stats.norm.logpdf(loadings, scale=(chain.level.psi * tau) ** -0.5).sum()
+        + stats.norm.logpdf(loadings, scale=(chain.factors.psi * tau) ** -0.5).sum()
         + (stats.gamma.logpdf(deltas, shape, scale=1 / np.array(rate)) + np.log(deltas)).sum()
     )
 
@@ -55,7 +55,7 @@ def log_joint(chain, latent, beta, loadings, tau):
 def log_marginal(chain, beta, loadings):
     """Of species J's parameters and records, given the other species' latent values."""
     others = np.arange(4) != J
-    rest = chain.level.loadings[others]
+    rest = chain.factors.loadings[others]
     weights = np.linalg.solve(np.eye(3) + rest @ rest.T, rest @ loadings)
     mean = chain.data.offset + beta @ chain.regressors[:P] + residuals(chain)[:, others] @ weights
     sd = np.sqrt(1 + loadings @ loadings - weights @ rest @ loadings)
@@ -63,14 +63,14 @@ def log_marginal(chain, beta, loadings):
     return (
         special.log_ndtr(sign * mean / sd)[sign != 0].sum()
         + stats.multivariate_normal(chain.pool.expected[J], v).logpdf(beta)
-        + stats.t.logpdf(loadings, PRIORS.nu, scale=chain.level.tau**-0.5).sum()
+        + stats.t.logpdf(loadings, PRIORS.nu, scale=chain.factors.tau**-0.5).sum()
     )
 
 
 def visit(chain, position):
     chain.scratch.position[: P + K] = position
     scale = hamiltonian.move_to_position(chain, None, J)
-    return scale, np.r_[chain.beta[J], chain.level.loadings[J]]
+    return scale, np.r_[chain.beta[J], chain.factors.loadings[J]]
 
 
 def density(chain, position):
@@ -91,7 +91,7 @@ def position(chain):
 
 
 def test_coordinates_lead_back_to_the_parameters(chain, position):
-    before = np.r_[chain.beta[J], chain.level.loadings[J]]
+    before = np.r_[chain.beta[J], chain.factors.loadings[J]]
     np.testing.assert_allclose(visit(chain, position)[1], before)
 
 
@@ -117,7 +117,7 @@ def test_species_stretch_is_the_joint_density_along_its_ray(chain, position):
     for u in (-0.7, 0, 0.4):
         g = np.where(np.arange(4) == J, np.exp(u), 1)[:, None]
         dense = log_joint(
-            chain, g * chain.latent, g * chain.beta, g * chain.level.loadings, chain.level.tau
+            chain, g * chain.latent, g * chain.beta, g * chain.factors.loadings, chain.factors.tau
         )
         gaps.append(stretch.log_density(found, u) - dense - (chain.latent.shape[1] + P + K) * u)
     assert np.ptp(gaps) < 1e-4
@@ -129,7 +129,7 @@ def test_factor_stretch_is_the_joint_density_along_its_ray(chain, h):
     for u in (-0.7, 0, 0.4):
         g = np.where(np.arange(K) == h, np.exp(u), 1)
         dense = log_joint(
-            chain, chain.latent, chain.beta, g * chain.level.loadings, chain.level.tau / g**2
+            chain, chain.latent, chain.beta, g * chain.factors.loadings, chain.factors.tau / g**2
         )
         gaps.append(stretch.log_density(found, u) - dense - 4 * u)
     assert np.ptp(gaps) < 1e-4
@@ -137,7 +137,7 @@ def test_factor_stretch_is_the_joint_density_along_its_ray(chain, h):
 
 def test_stretching_factors_keeps_the_evidence_in_step(chain):
     factors.stretch_factors(chain, np.random.default_rng(0))
-    loadings = chain.level.loadings
+    loadings = chain.factors.loadings
     np.testing.assert_allclose(chain.factor_precision, np.eye(K) + loadings.T @ loadings)
     np.testing.assert_allclose(
         chain.regressors[P : P + K].T, residuals(chain) @ loadings, atol=1e-4
@@ -152,7 +152,7 @@ def assert_gaussian(draws, mean, covariance):
 
 
 def test_factors_follow_their_conditional(chain):
-    rng, loadings, draws = np.random.default_rng(0), chain.level.loadings, []
+    rng, loadings, draws = np.random.default_rng(0), chain.factors.loadings, []
     gain = np.linalg.solve(np.eye(4) + loadings @ loadings.T, loadings)
     for _ in range(300):
         evidence.gather_evidence(chain)
@@ -164,7 +164,7 @@ def test_factors_follow_their_conditional(chain):
 def test_shear_is_gaussian_with_the_priors_precision(chain):
     h, rng = 0, np.random.default_rng(0)
     factors.draw_factors(chain, rng)
-    f, loadings = chain.regressors[: P + K].astype(float), chain.level.loadings
+    f, loadings = chain.regressors[: P + K].astype(float), chain.factors.loadings
     chain.scratch.gram[: P + K, : P + K] = f @ f.T
     factors.shear_conditional(chain, h)
     lower, shift = np.tril(chain.scratch.matrix[: P + K, : P + K]), chain.scratch.gradient[: P + K]
@@ -176,7 +176,7 @@ def test_shear_is_gaussian_with_the_priors_precision(chain):
         )
         scatter = beta - chain.pool.expected
         dense = ((f[P + h] + u @ f) ** 2).sum() + (scatter @ chain.pool.precision * scatter).sum()
-        dense += (chain.level.psi * chain.level.tau * sheared**2).sum()
+        dense += (chain.factors.psi * chain.factors.tau * sheared**2).sum()
         gaps.append(u @ (lower + np.tril(lower, -1).T) @ u - 2 * u @ shift - dense)
     assert np.ptp(gaps) < 1e-6
 

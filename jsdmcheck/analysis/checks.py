@@ -66,7 +66,7 @@ class _Ranks:
 def predictive_checks(
     draws: Parameters, community: Community, mean: Floats, rng: np.random.Generator
 ) -> Checks:
-    """New site factors are drawn each time, so the co-occurrences are not simply read back.
+    """New factors are drawn each time, so the co-occurrences are not simply read back.
 
     `mean` is the expected response to one trial, by site and column.
     """
@@ -80,8 +80,8 @@ def predictive_checks(
 
     *real, real_pairs = statistics(community.y)
     simulated, pairs, cells = [], _Ranks(real_pairs), _Ranks(community.y)
-    for parameters in zip(draws.beta, draws.loadings, draws.extra, strict=True):
-        cells.add(y := community.simulate(*parameters, rng))
+    for draw in draws.each():
+        cells.add(y := community.simulate(draw, rng).y)
         *small, together = statistics(y)
         simulated.append(small)
         pairs.add(together)

@@ -9,10 +9,12 @@ from jsdmcheck.analysis import gradients
 from jsdmcheck.analysis.checks import Checks, predictive_checks
 from jsdmcheck.analysis.prediction import expectations
 from jsdmcheck.analysis.scores import Waic, log_likelihoods, species_scores, waic
+from jsdmcheck.analysis.spatial import Map, correlograms, fitted_map
 from jsdmcheck.analysis.variance import partition_variance
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.engines.interface import FIT_RULE, summarise_rows
 from jsdmcheck.model.community import INTERCEPT
+from jsdmcheck.model.levels import Placement
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
@@ -39,6 +41,9 @@ class Findings:
     checks: Checks
     traces: dict[str, Floats]  # chains by draws
     association_order: Integers
+    correlograms: pd.DataFrame
+    map: Map | None
+    signal: float | None  # the probability that rho is above zero
 
     def of(self, name: str) -> pd.DataFrame:
         return self.estimates[self.estimates["class"] == name]
@@ -60,6 +65,7 @@ class Findings:
             "contrasts": self.contrasts,
             "gradients": pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(),
             "variance": self.variance,
+            "correlograms": self.correlograms,
             "scores": self.scores,
             "checks": self.checks.table(),
         }
@@ -67,8 +73,8 @@ class Findings:
 
 
 def fitted_rows(dataset: Dataset) -> Rows:
-    factors = dataset.model.factors
-    return Rows.fitted(dataset.community, factors, () if factors else ("latcor",))
+    model = dataset.model
+    return Rows.fitted(dataset.community, model, () if model.all_factors else ("latcor",))
 
 
 def estimates_table(dataset: Dataset, summary: Summary) -> pd.DataFrame:
@@ -81,7 +87,12 @@ def estimates_table(dataset: Dataset, summary: Summary) -> pd.DataFrame:
 
 
 def analyse(
-    dataset: Dataset, draws: Parameters, seed: int, threads: int, summary: Summary | None = None
+    dataset: Dataset,
+    draws: Parameters,
+    scored: Parameters | None,
+    seed: int,
+    threads: int,
+    summary: Summary | None = None,
 ) -> Findings:
     """`summary` spares the estimates' cost when the engine has just computed them."""
     community, post = dataset.community, Posterior(draws, dataset.community)
@@ -91,7 +102,9 @@ def analyse(
         name: gradients.along(dataset, post, name) for name in dataset.coding.formula.variables
     }
     for_waic, for_checks = generator(seed, CHECKS).spawn(2)
-    surveyed, expected = community.at(community.surveyed), expectations(post)
+    surveyed, expected = community.at(community.surveyed), expectations(post, community)
+    given = Posterior(scored or draws, community)
+    placements = [Placement(level.unit_of[community.surveyed]) for level in community.levels]
     return Findings(
         dataset=dataset,
         estimates=estimates,
@@ -109,10 +122,13 @@ def analyse(
         },
         variance=partition_variance(dataset, post),
         scores=species_scores(community, expected),
-        waic=waic(log_likelihoods(draws, surveyed, for_waic, threads)),
+        waic=waic(log_likelihoods(given, surveyed, placements, for_waic, threads)),
         checks=predictive_checks(draws, surveyed, expected[1, community.surveyed], for_checks),
         traces=_slowest_traces(dataset, post, estimates),
         association_order=_association_order(estimates, len(community.species)),
+        correlograms=correlograms(post),
+        map=fitted_map(dataset, given),
+        signal=None if draws.rho is None else float((draws.rho > 0).mean()),
     )
 
 

@@ -1,6 +1,7 @@
 """K-fold cross-validation: fit without some sites, and score the predictions for them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from jsdmcheck.analysis.findings import fitted_rows
 from jsdmcheck.analysis.prediction import expectations
 from jsdmcheck.config.schema import Sampler
 from jsdmcheck.data.dataset import Dataset
+from jsdmcheck.data.levels import flattened
 from jsdmcheck.engines import engine_named
 from jsdmcheck.engines.interface import REPLICATE_RULE, Task
 from jsdmcheck.errors import InputError
@@ -41,7 +43,7 @@ def assign_folds(groups: np.ndarray, folds: int, seed: int) -> Integers:
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if not 2 <= folds <= sizes.size:
         raise InputError(
-            f"--folds must be from 2 to {sizes.size:,}, the number of groups or sites."
+            f"--folds must be from 2 to {sizes.size:,}, the number of groups, blocks or sites."
         )
     order = generator(seed, FOLDS).permutation(sizes.size)
     filled, fold_of = np.zeros(folds, int), np.empty(sizes.size, int)
@@ -51,22 +53,38 @@ def assign_folds(groups: np.ndarray, folds: int, seed: int) -> Integers:
     return fold_of[members]
 
 
+def spatial_blocks(datasets: Sequence[Dataset], side: float) -> Integers:
+    """Each site's square, in the coordinates of the first spatial level that any model has."""
+    if not 0 < side < np.inf:
+        raise InputError("--blocks is the side of a block, and must be a positive number.")
+    for dataset in datasets:
+        for level in dataset.community.levels:
+            if level.space:
+                points = flattened(dataset.model.levels[level.name], level.space.points)[:, :2]
+                cells = (points - points.min(axis=0)) // side
+                return np.unique(cells, axis=0, return_inverse=True)[1][level.unit_of]
+    raise InputError("--blocks needs a model that has a level with coordinates.")
+
+
 def hold_out(job: tuple[Candidate, Integers, int, int]) -> HeldOut:
-    """Columns keep the whole data's scale. A level with no training site keeps its prior."""
+    """Columns keep the whole data's scale. A category with no training site keeps its prior."""
     candidate, folds, fold, seed = job
     dataset, rng = candidate.dataset, generator(seed, (*FOLDS, fold))
     training, test = dataset.community.at(folds != fold), dataset.community.at(folds == fold)
     rows = fitted_rows(dataset)
     task = Task(rows.where(rows.sample(WATCHED_PER_CLASS, rng)), REPLICATE_RULE, candidate.sampler)
+    task = replace(task, with_scores=True)
     fit = engine_named(dataset.model.engine).fit(training, dataset.model, task, rng)
     assert fit.draws is not None
-    expected = expectations(Posterior(fit.draws, test))
-    log_score = scores.log_predictive_density(scores.log_likelihoods(fit.draws, test, rng))
+    post = Posterior(fit.scored or fit.draws, training)
+    placements = [level.held_out(folds != fold) for level in dataset.community.levels]
+    expected = expectations(post, test, placements)
+    log_score = scores.log_predictive_density(scores.log_likelihoods(post, test, placements, rng))
     return HeldOut(candidate.name, fold, expected, log_score, fit.converged)
 
 
 def score_candidates(
-    candidates: list[Candidate], folds: Integers, results: list[HeldOut]
+    candidates: list[Candidate], folds: Integers, groups: np.ndarray, results: list[HeldOut]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One row per candidate with the best first, and one per candidate and species."""
     records, by_species, by_site = [], [], {}
@@ -86,6 +104,7 @@ def score_candidates(
         records.append(
             {"model": candidate.name}
             | model.model_dump(include={"family", "formula", "trait_formula", "factors"})
+            | {"structure": _structure(candidate.dataset)}
             | {"auc": species.auc.mean(), "tjur_r2": species.tjur_r2.mean()}
             | {"rank_correlation": species.rank_correlation.mean()}
             | {
@@ -96,11 +115,16 @@ def score_candidates(
         )
     table = pd.DataFrame(records).sort_values("log_score", ascending=False, kind="stable")
     gaps = [by_site[name] - by_site[table.model.iloc[0]] for name in table.model]
-    groups = candidates[0].dataset.survey.groups
-    units = np.arange(surveyed.sum()) if groups is None else groups[surveyed]
     table["difference"] = [gap.mean() for gap in gaps]
-    table["difference_se"] = [_clustered_error(gap, units) for gap in gaps]
+    table["difference_se"] = [_clustered_error(gap, groups[surveyed]) for gap in gaps]
     return table.reset_index(drop=True), pd.concat(by_species, ignore_index=True)
+
+
+def _structure(dataset: Dataset) -> str:
+    community = dataset.community
+    levels = [level.name + " (spatial)" * bool(level.space) for level in community.levels]
+    tree, detection = community.relatedness is not None, dataset.model.detection
+    return ", ".join(levels + ["tree"] * tree + [f"detection {detection}"] * bool(community.visits))
 
 
 def _clustered_error(values: Floats, units: np.ndarray) -> float:

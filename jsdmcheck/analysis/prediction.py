@@ -1,45 +1,62 @@
 """What is expected at given sites, whose own factors are unknown."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from jsdmcheck.analysis.intervals import interval
 from jsdmcheck.data.dataset import Survey
-from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.model.community import Community
+from jsdmcheck.model.levels import Placement
+from jsdmcheck.model.posterior import Known, Posterior
+from jsdmcheck.model.visits import Visits
 from jsdmcheck.numerics.arrays import Floats
 
 FIGURES = ["estimate", "lower", "upper"]
 
 
-def expectations(post: Posterior) -> Floats:
-    """At the community's sites: each column's probability, and its mean response, as (2, n, m)."""
-    x, offset = post.community.x, post.community.offset
-    out = np.full((2, len(x), len(post.beta)), np.nan)
-    for sites in post.blocks(len(x)):
+def expectations(post: Posterior, sites: Community, placements: Sequence[Placement] = ()) -> Floats:
+    """Each column's probability of a record, and its mean response, as (2, sites, columns)."""
+    out = np.full((2, *sites.y.shape), np.nan)
+    for block in post.blocks(len(sites.y)):
+        at = sites.x[block], sites.offset[block], post.known(placements, block)
+        visits = sites.visits and sites.visits.at(block)
         for j, family in enumerate(post.columns.families):
             if family.occurs:
-                out[0, sites, j] = post.occurrence(j, x[sites], offset[sites]).mean(
-                    axis=1, dtype=float
-                )
+                chance = post.occurrence(j, *at) * (_found(post, j, visits) if visits else 1)
+                out[0, block, j] = chance.mean(axis=1, dtype=float)
             if not family.presence_only:
-                out[1, sites, j] = np.median(post.mean(j, x[sites], offset[sites]), axis=1)
+                out[1, block, j] = np.median(post.mean(j, *at), axis=1)
     return out
 
 
+def _found(post: Posterior, j: int, visits: Visits) -> Floats:
+    """By site and draw: the chance that some visit records species j, if it is present."""
+    return -np.expm1(replace(visits, y=visits.y[:, [j]]).log_missed(post.detection.beta[j].T))
+
+
 def predict_sites(
-    post: Posterior, survey: Survey, x: Floats, offset: Floats, labels: pd.DataFrame
+    post: Posterior,
+    survey: Survey,
+    x: Floats,
+    offset: Floats,
+    labels: pd.DataFrame,
+    placements: Sequence[Placement] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Probabilities and mean responses by site and species, and expected richness by site."""
     columns, m = post.columns, len(survey.species)
     (chance, mean), richness = np.full((2, len(x), m, 3), np.nan), np.empty((len(x), 3))
     for sites in post.blocks(len(x)):
         total = np.zeros((len(x[sites]), post.n_draws))
+        at = x[sites], offset[sites], post.known(placements, sites)
         for j, family in enumerate(columns.families[:m]):
             if family.occurs:
-                total += (draws := post.occurrence(j, x[sites], offset[sites]))
+                total += (draws := post.occurrence(j, *at))
                 chance[sites, j] = _figures(draws)
             if j in columns.hurdles or not family.presence_only:
-                mean[sites, j] = _mean_response(post, survey, j, x[sites], offset[sites])
+                mean[sites, j] = _mean_response(post, survey, j, *at)
         richness[sites] = _figures(total)
     by_cell = labels.loc[labels.index.repeat(m)].reset_index(drop=True)
     by_cell["species"] = np.tile(np.array(survey.species, object), len(x))
@@ -50,13 +67,15 @@ def predict_sites(
     return by_cell, by_site if columns.having("occurs").size else by_site[:0]
 
 
-def _mean_response(post: Posterior, survey: Survey, j: int, x: Floats, offset: Floats) -> Floats:
+def _mean_response(
+    post: Posterior, survey: Survey, j: int, x: Floats, offset: Floats, known: Known | None
+) -> Floats:
     """In the units in which it was recorded. An abundance is summarised by its median."""
     columns = post.columns
     if j in columns.hurdles:
         centre = survey.centre[columns.n_species + columns.hurdles.index(j)]
-        return np.exp(centre) * _figures(post.hurdle_mean(j, x, offset), median=True)
-    figures = _figures(post.mean(j, x, offset), median=columns.families[j].counts)
+        return np.exp(centre) * _figures(post.hurdle_mean(j, x, offset, known), median=True)
+    figures = _figures(post.mean(j, x, offset, known), median=columns.families[j].counts)
     return survey.centre[j] + survey.spread[j] * figures
 
 

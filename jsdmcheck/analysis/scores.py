@@ -1,5 +1,6 @@
 """How well probabilities match records."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,13 @@ from scipy.special import logsumexp
 
 from jsdmcheck.engines.interface import in_threads
 from jsdmcheck.model.community import Community
+from jsdmcheck.model.levels import Placement
 from jsdmcheck.model.likelihood import SiteLikelihood
-from jsdmcheck.model.parameters import Parameters
+from jsdmcheck.model.posterior import Known, Posterior
 from jsdmcheck.numerics.arrays import Floats
 
 LIKELIHOOD_DRAWS = 500
+SITES_AT_ONCE = 2048
 # Above this variance of a site's log likelihood, WAIC is unreliable (Vehtari et al. 2017).
 INFLUENTIAL = 0.4
 CERTAIN = 1e-7  # single precision cannot tell a probability nearer 1 from 1
@@ -61,14 +64,24 @@ def _spearman(first: pd.DataFrame, second: pd.DataFrame) -> pd.Series:
 
 
 def log_likelihoods(
-    draws: Parameters, community: Community, rng: np.random.Generator, threads: int = 1
+    post: Posterior,
+    sites: Community,
+    placements: Sequence[Placement],
+    rng: np.random.Generator,
+    threads: int = 1,
 ) -> Floats:
     """Of each site's whole species list, by site and draw."""
-    some, likelihood = draws.pooled(LIKELIHOOD_DRAWS), SiteLikelihood(community)
-    jobs = list(zip(some.beta, some.loadings, some.extra, rng.spawn(len(some.beta)), strict=True))
-    first = likelihood(*jobs[0])  # Any compilation happens in this thread.
-    others = in_threads(lambda job: likelihood(*job), jobs[1:], threads)
-    return np.column_stack([first, *others])
+    some = Posterior(post.parameters.pooled(LIKELIHOOD_DRAWS), post.community)
+    draws, parts = list(some.parameters.each()), []
+    for first in range(0, len(sites.y), SITES_AT_ONCE):
+        block = slice(first, first + SITES_AT_ONCE)
+        likelihood, known = SiteLikelihood(sites.at(block)), some.known(placements, block)
+        by_draw = [known and Known(*(a[..., d] for a in known)) for d in range(len(draws))]
+        jobs = list(zip(draws, rng.spawn(len(draws)), by_draw, strict=True))
+        head = likelihood(*jobs[0])  # Any compilation happens in this thread.
+        others = in_threads(lambda job, of=likelihood: of(*job), jobs[1:], threads)
+        parts.append(np.column_stack([head, *others]))
+    return np.concatenate(parts)
 
 
 def log_predictive_density(log_likelihood: Floats) -> Floats:

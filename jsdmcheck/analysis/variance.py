@@ -5,6 +5,7 @@ import pandas as pd
 
 from jsdmcheck.analysis.intervals import interval
 from jsdmcheck.data.dataset import Dataset
+from jsdmcheck.model.parameters import SITE_LEVEL
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Floats
 
@@ -14,11 +15,7 @@ UNEXPLAINED = "unexplained"
 def partition_variance(dataset: Dataset, post: Posterior) -> pd.DataFrame:
     """Shares by species and component; rows with a blank species are the mean over species."""
     groups = _term_groups(dataset)
-    levels = {
-        f"{name} factors": (loadings**2).sum(axis=-1)
-        for name, loadings in post.parameters.pooled().levels.items()
-        if loadings.size
-    }
+    levels = _level_variances(post)
     components = pd.DataFrame(
         [(name, "term") for name in groups]
         + [(name, "level") for name in levels]
@@ -30,11 +27,22 @@ def partition_variance(dataset: Dataset, post: Posterior) -> pd.DataFrame:
     for j, name in enumerate(post.community.species):
         parts = _fixed_parts(post.beta[j], covariance, list(groups.values()))
         shares = _shares(
-            np.array([*parts, *(v[:, j] for v in levels.values()), post.unexplained_variance[j]])
+            np.array([*parts, *(v[j] for v in levels.values()), post.unexplained_variance[j]])
         )
         tables.append(_table(components, name, shares))
         total += shares / len(post.beta)
     return pd.concat([_table(components, "", total), *tables], ignore_index=True)
+
+
+def _level_variances(post: Posterior) -> dict[str, Floats]:
+    """By species and draw. Where each site is its own place, a range of 0 makes a site factor."""
+    found = {name: (loadings**2).sum(axis=1) for name, (loadings, _) in post.levels.items()}
+    for level in post.community.levels:
+        if level.is_site_sized:
+            loadings, ranges = post.levels[level.name]
+            found[SITE_LEVEL] += (loadings**2 * (ranges == 0)).sum(axis=1)
+            found[level.name] = (loadings**2 * (ranges > 0)).sum(axis=1)
+    return {f"{name} factors": own for name, own in found.items() if own.any()}
 
 
 def _term_groups(dataset: Dataset) -> dict[str, list[int]]:

@@ -50,6 +50,7 @@ def predict(**arguments: Any) -> None:
 @click.option("--family", "families", multiple=True, help="A family. Repeatable.")
 @click.option("--folds", default=5, show_default=True, help="The number of folds.")
 @click.option("--group", metavar="COLUMN", help="Hold out whole groups of sites.")
+@click.option("--blocks", type=float, metavar="SIDE", help="Or: hold out squares of this side.")
 @fitting
 def compare(configs: tuple[str, ...], **arguments: Any) -> None:
     """Cross-validate one model or several."""

@@ -77,7 +77,7 @@ def simulate(**arguments: Any) -> None:
 
 @click.command()
 @click.option("--draws", default=250, show_default=True, help="Calibration draws from the prior.")
-@click.option("--each-family", is_flag=True, help="Also calibrate the families one by one.")
+@click.option("--each-part", is_flag=True, help="Also calibrate each family and part alone.")
 @options.together(options.seed, options.jobs, options.quiet)
 def selftest(**arguments: Any) -> None:
     """Prove that this installation is right."""

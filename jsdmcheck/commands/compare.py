@@ -9,7 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jsdmcheck.analysis.folds import Candidate, assign_folds, hold_out, score_candidates
+from jsdmcheck.analysis.folds import (
+    Candidate,
+    assign_folds,
+    hold_out,
+    score_candidates,
+    spatial_blocks,
+)
 from jsdmcheck.config.load import Settings, Source, load_analysis, with_options
 from jsdmcheck.config.schema import Analysis
 from jsdmcheck.data.dataset import Dataset
@@ -50,6 +56,7 @@ def compare(
     families: Sequence[str] = (),
     folds: int = 5,
     group: str | None = None,
+    blocks: float | None = None,
     out: str | Path | None = None,
     seed: int | None = None,
     settings: Settings | None = None,
@@ -59,15 +66,21 @@ def compare(
 ) -> Comparison:
     """Cross-validate each config with each of `formulas`, `factors` and `families`.
 
-    `group` is a column of the sites table whose groups are held out whole.
+    `group` is a column of the sites table whose groups are held out whole. With `blocks`,
+    they are squares with sides of that length, in km for longitude and latitude.
     """
     started, jobs = time.monotonic(), cores(jobs)
+    if group and blocks is not None:
+        raise InputError("Give --group or --blocks, not both.")
     with verbose(not quiet):
         options = {"model.formula": formulas, "model.factors": factors, "model.family": families}
         analyses = _analyses(configs, options, with_options(settings, seed=seed))
         candidates = _candidates(analyses, group, jobs)
         first, survey = analyses[0], candidates[0].dataset.survey
         groups = np.arange(len(survey.sites)) if survey.groups is None else survey.groups
+        if blocks is not None:
+            groups = spatial_blocks([candidate.dataset for candidate in candidates], blocks)
+            group = f"block of side {blocks:g}"
         assigned = assign_folds(groups, folds, first.seed)
         contents = [(c.dataset.community, c.dataset.model, c.sampler) for c in candidates]
         key = content_digest(numerical_version(), contents, assigned, first.seed)
@@ -79,7 +92,7 @@ def compare(
                 (each, assigned, fold, first.seed) for each in candidates for fold in range(folds)
             ]
             results = list(as_finished(hold_out, work, jobs, "Folds"))
-            models, species = score_candidates(candidates, assigned, results)
+            models, species = score_candidates(candidates, assigned, groups, results)
             membership = pd.DataFrame({"site": survey.sites, "fold": assigned + 1})
             folder.publish(
                 comparison_pages(models, species, first.name, np.bincount(assigned), group)
@@ -113,7 +126,7 @@ def _candidates(analyses: list[Analysis], group: str | None, jobs: int) -> list[
             raise InputError(
                 f"Model {number} and model 1 have different records, so their scores cannot be "
                 "compared. They need the same sites and species, in one order, and families that "
-                "read them alike."
+                "read them alike. Either all have model.detection, or none."
             )
         (n, m), p = dataset.community.y.shape, len(dataset.community.terms)
         require_memory(
@@ -129,4 +142,6 @@ def _records(dataset: Dataset) -> str:
     survey = dataset.survey
     discrete = dataset.community.columns.having("occurs")
     y = np.nan_to_num(survey.y, nan=np.inf)
-    return content_digest(survey.sites, survey.species, y, discrete)
+    return content_digest(
+        survey.sites, survey.species, y, discrete, survey.visits and survey.visits.y
+    )

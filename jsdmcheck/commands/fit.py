@@ -27,10 +27,10 @@ from jsdmcheck.storage.provenance import numerical_version, run_record
 TABLES = ("estimates", "changes", "contrasts", "gradients", "variance", "scores", "checks")
 FILES = (
     *("report.html", "report.md", "posterior.nc", "data.json", "run.json", "fit.json"),
-    *(f"{name}.csv" for name in TABLES),
+    *(f"{name}.csv" for name in (*TABLES, "correlograms")),
     *FIGURE_FILES,
 )
-BYTES_PER_PAIR = 1500  # two rows of estimates and one of checks, as tables and as text
+BYTES_PER_PAIR = 500  # in one class of estimates, or in the checks, as a table and as text
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,17 @@ def fit(
             result, sweep_seconds = _sample(dataset, analysis, jobs)
             assert result.draws is not None
             note("Writing the report.")
-            findings = analyse(dataset, result.draws, analysis.seed, jobs, result.summary)
+            findings = analyse(
+                dataset, result.draws, result.scored, analysis.seed, jobs, result.summary
+            )
             tables = findings.tables()
             files = {name: csv_bytes(table) for name, table in tables.items()}
             stored, record = fit_files(dataset, result, analysis, analysis.data.units, key)
             record["waic"] = asdict(findings.waic)
             files |= stored | figure_files(findings, record)
-            if validation := SavedFit(path, record, dataset, result.draws).validation():
+            if validation := SavedFit(
+                path, record, dataset, result.draws, result.scored
+            ).validation():
                 files[VALIDATION] = json_bytes(validation)
             files |= report_pages(findings, record, files, validation)
             timing = {"jobs": jobs, "cpu_seconds_per_sweep": sweep_seconds}
@@ -82,7 +86,10 @@ def fit(
 def _require_room(dataset: Dataset, analysis: Analysis) -> None:
     (n, m), p = dataset.community.y.shape, len(dataset.community.terms)
     chains = fit_bytes(n, m, p, analysis.model, analysis.sampler)
-    require_memory(chains + BYTES_PER_PAIR * m * m / 2, f"A fit of {n:,} sites by {m:,} species")
+    classes = 3 + 2 * len(dataset.community.levels) + len(dataset.community.lags)
+    require_memory(
+        chains + BYTES_PER_PAIR * classes * m * m / 2, f"A fit of {n:,} sites by {m:,} species"
+    )
 
 
 def _key(dataset: Dataset, analysis: Analysis) -> str:
@@ -95,7 +102,9 @@ def _sample(dataset: Dataset, analysis: Analysis, jobs: int) -> tuple[Fit, float
     engine, sampler = engine_named(analysis.model.engine), analysis.sampler
     engine.prepare(dataset.community)
     note(f"Sampling {sampler.chains} chains.")
-    task = Task(fitted_rows(dataset), FIT_RULE, sampler, threads=jobs, report=note)
+    task = Task(
+        fitted_rows(dataset), FIT_RULE, sampler, threads=jobs, report=note, with_scores=True
+    )
     before = time.process_time()
     result = engine.fit(dataset.community, analysis.model, task, generator(analysis.seed, CHAINS))
     return result, (time.process_time() - before) / (sampler.chains * result.sweeps)

@@ -8,6 +8,7 @@ from jsdmcheck.commands.study import Origin
 from jsdmcheck.config.load import DESIGNS
 from jsdmcheck.config.schema import json_schema
 from jsdmcheck.fingerprint import digest
+from jsdmcheck.harness.replicate import Address
 from jsdmcheck.progress import verbose
 from jsdmcheck.storage.folder import claim
 from jsdmcheck.storage.formats import csv_bytes, json_bytes
@@ -18,11 +19,13 @@ FIELD_WORK = {"design.visits": 3, "design.detection": 0.7}
 def init(folder: str | Path, *, overwrite: bool = False, quiet: bool = False) -> Path:
     """Write simulated bird counts with a commented config, and return the config's path."""
     with verbose(not quiet):
-        tables = simulated_tables(Origin(DESIGNS / "birds.yaml", None, FIELD_WORK).plan())
+        plan = Origin(DESIGNS / "birds.yaml", None, FIELD_WORK).plan()
+        tables = simulated_tables(plan, plan.experiment.data(Address(1, 1)))
     truth = tables["truth"]
     contents = {
         "detections.csv": csv_bytes(tables["community"]),
         "stations.csv": csv_bytes(tables["sites"], digits=4),
+        "visits.csv": csv_bytes(tables["visits"]),
         "traits.csv": csv_bytes(tables["traits"], digits=4),
         "truth.csv": csv_bytes(truth[truth.interpreted]),
         "config.schema.json": json_bytes(json_schema("config")),

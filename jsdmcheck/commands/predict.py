@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from jsdmcheck.analysis.gradients import along
 from jsdmcheck.analysis.prediction import predict_sites
+from jsdmcheck.analysis.spatial import map_of
 from jsdmcheck.data import joins
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.data.expression import Variables
@@ -20,12 +21,15 @@ from jsdmcheck.limits import require_memory
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.progress import verbose
 from jsdmcheck.report.pages import plural
-from jsdmcheck.storage.fits import load_fit
+from jsdmcheck.report.spatial_figures import map_files
+from jsdmcheck.report.terms import Wording
+from jsdmcheck.storage.fits import SavedFit, load_fit
 from jsdmcheck.storage.folder import claim, default_folder
 from jsdmcheck.storage.formats import csv_bytes
 
-FILES = ("richness.csv", "predictions.csv")
+FILES = ("map.png", "map.pdf", "richness.csv", "predictions.csv")
 BYTES_PER_ROW = 400
+LEVEL_COLUMN = "unit_of_"
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def predict(
     if (sites is None) == (gradient is None):
         raise InputError("Give either --sites FILE or --gradient COVARIATE.")
     saved = load_fit(fit)
-    dataset, post = saved.dataset, Posterior(saved.draws, saved.dataset.community)
+    dataset, files = saved.dataset, {}
     known = dataset.coding.formula.variables
     if gradient is not None and gradient not in known:
         raise InputError(
@@ -71,29 +75,50 @@ def predict(
         claim(path, "predict", key, FILES, overwrite) as folder,
     ):
         if gradient:
-            cells, richness = along(dataset, post, gradient)
+            cells, richness = along(dataset, Posterior(saved.draws, dataset.community), gradient)
         else:
-            labels = pd.DataFrame({"site": names} | _extrapolation(dataset, covariates, len(names)))
-            cells, richness = predict_sites(
-                post, dataset.survey, *dataset.at(covariates, names), labels
-            )
-        tables = zip(FILES, (richness, cells), strict=True)
-        folder.publish({name: csv_bytes(table) for name, table in tables if len(table)})
+            cells, richness = _at_sites(saved, names, covariates)
+            if found := map_of(dataset, covariates, cells, richness):
+                files = map_files(found, Wording.of(dataset, saved.record))
+        tables = {"richness.csv": richness, "predictions.csv": cells}
+        folder.publish(files | {name: csv_bytes(own) for name, own in tables.items() if len(own)})
     converged = saved.record["converged"]
     return Prediction(
         cells, richness, converged, _summary(cells, len(dataset.survey.species), converged), path
     )
 
 
+def _at_sites(
+    saved: SavedFit, names: list[str], covariates: Variables
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    dataset = saved.dataset
+    placements = dataset.place(covariates, len(names))
+    labels = pd.DataFrame({"site": names} | _extrapolation(dataset, covariates, len(names)))
+    for level, placement in zip(dataset.community.levels, placements, strict=True):
+        otherwise = "new" if placement.points is None else "interpolated"
+        labels[LEVEL_COLUMN + level.name] = np.where(placement.unit >= 0, "known", otherwise)
+    post = Posterior(saved.scored or saved.draws, dataset.community)
+    return predict_sites(post, dataset.survey, *dataset.at(covariates, names), labels, placements)
+
+
 def _read(
     source: object, dataset: Dataset, site_column: str | None, decimal: str | None
 ) -> tuple[list[str], Variables]:
-    used = [*dataset.coding.formula.variables, *site_expressions(dataset.model.offset).variables]
-    fitted = {name: dataset.survey.covariates[name] for name in used}
-    table = read_table(source, "sites", [*fitted, *joins.id_headers("site")], decimal)
+    saved, levels = dataset.survey.covariates, dataset.model.levels
+    table = read_table(source, "sites", [*saved, *joins.id_headers("site")], decimal)
+    # A level may be left out altogether. Its units are then new, and averaged over.
+    optional = [[name] for name in levels if name in saved] + [
+        v.coordinates for v in levels.values()
+    ]
+    given = [n for own in optional if any(table.find(n) is not None for n in own) for n in own]
+    fitted = {name: saved[name] for name in _predictors(dataset) + given}
     if site_column:
         table.require(site_column)
-    names = joins.read_sites(table, site_column, list(fitted))
+    # Sites without names of their own must not be named after their plots.
+    columns = [i for i in range(len(table.header)) if i not in map(table.find, levels)] or [0]
+    names = joins.read_sites(
+        table if site_column else table.only(columns), site_column, list(fitted)
+    )
     require_memory(BYTES_PER_ROW * len(names) * len(dataset.survey.species), "This prediction")
     covariates = {}
     for name, values in fitted.items():
@@ -103,10 +128,14 @@ def _read(
     return names, covariates
 
 
+def _predictors(dataset: Dataset) -> list[str]:
+    return [*dataset.coding.formula.variables, *site_expressions(dataset.model.offset).variables]
+
+
 def _extrapolation(dataset: Dataset, covariates: Variables, count: int) -> dict:
     """Whether each site lies outside the fitted range of a covariate, and of which."""
     outside: list[list[str]] = [[] for _ in range(count)]
-    for name in covariates:
+    for name in dict.fromkeys(_predictors(dataset)):
         fitted = dataset.survey.covariates[name]
         if fitted.dtype.kind == "f":
             for row in np.flatnonzero(
@@ -122,6 +151,11 @@ def _summary(cells: pd.DataFrame, species: int, converged: bool) -> str:
     if "extrapolated" in points and (count := int(points.extrapolated.sum())):
         lines.append(
             f"Outside the fitted range, and marked as extrapolated: {plural(count, 'site')}."
+        )
+    for column in (name for name in points if name.startswith(LEVEL_COLUMN)):
+        counts = (f"{count:,} {kind}" for kind, count in points[column].value_counts().items())
+        lines.append(
+            f"Sites by their unit of {column.removeprefix(LEVEL_COLUMN)}: {', '.join(counts)}."
         )
     if not converged:
         lines.append("The fit did NOT converge, so these predictions are unreliable.")

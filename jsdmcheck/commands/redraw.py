@@ -47,4 +47,4 @@ def mark(saved: SavedFit, verdict: dict, jobs: int) -> None:
 
 def _findings(saved: SavedFit, jobs: int | None) -> Findings:
     with threadpool_limits(1):
-        return analyse(saved.dataset, saved.draws, saved.config.seed, cores(jobs))
+        return analyse(saved.dataset, saved.draws, saved.scored, saved.config.seed, cores(jobs))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jsdmcheck.commands.recover import recover
 from jsdmcheck.errors import InputError
-from jsdmcheck.harness.calibration import CASES, FALSE_ALARM, FAMILY_CASES, Case, calibrate
+from jsdmcheck.harness.calibration import CASES, FALSE_ALARM, PART_CASES, Case, calibrate
 from jsdmcheck.harness.gate import FAILED
 from jsdmcheck.limits import cores
 from jsdmcheck.progress import verbose
@@ -22,14 +22,14 @@ Check = tuple[str, bool, str]
 def selftest(
     *,
     draws: int = 250,
-    each_family: bool = False,
+    each_part: bool = False,
     seed: int | None = None,
     jobs: int | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Calibrate the sampler on `draws` draws from the prior, and try the harness on known cases.
 
-    The families are calibrated together and, with `each_family`, also one by one.
+    The families and the parts of the model are calibrated together and, with `each_part`, also one by one.
     Returns one row per check, with the columns check, passed and detail.
     """
     seed = 1 if seed is None else seed
@@ -37,7 +37,7 @@ def selftest(
         raise InputError(f"Calibration needs at least {MIN_DRAWS} draws, and a seed of 0 or more.")
     with verbose(not quiet), tempfile.TemporaryDirectory() as folder:
         checks = [
-            *_calibration(CASES + FAMILY_CASES * each_family, draws, seed, cores(jobs)),
+            *_calibration(CASES + PART_CASES * each_part, draws, seed, cores(jobs)),
             *_recovery(Path(folder), seed, jobs, quiet),
         ]
     return pd.DataFrame(checks, columns=["check", "passed", "detail"])

@@ -8,6 +8,8 @@ data:                        # CSV, TSV or xlsx; paths are relative to this file
   community: detections.csv  # a row per detection. A column per species works too
   sites: stations.csv        # a row per station, including those with no detections
   traits: traits.csv         # a row per species; optional
+  # visits: visits.csv       # a row per visit; goes with model.detection
+  # tree: tree.nwk           # Newick or NEXUS; or taxonomy: [family, genus]
   units:                     # for the report's sentences and axes
     temperature: °C
     canopy: "%"
@@ -21,6 +23,8 @@ model:
   trait_formula: ~ log_body_mass
   factors: 5                 # for residual associations; spare ones are shrunk away
   # offset: log(effort)
+  # detection: ~ 1           # allow for missed detections; or ~ day + wind
+  # levels: {transect: {}, space: {coordinates: [x, y]}}
 
 # Left out, the chains run until they converge.
 # sampler: {chains: 4, warmup: 500, draws: 1000, thin: 2}

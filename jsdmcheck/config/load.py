@@ -15,7 +15,10 @@ from jsdmcheck.fingerprint import PACKAGE
 from jsdmcheck.text import read_text
 
 MAX_CONFIG_BYTES = 1_000_000
-TABLE_KEYS = (("data", "community"), ("data", "sites"), ("data", "traits"), ("design", "sites"))
+TABLE_KEYS = (
+    *(("data", key) for key in ("community", "sites", "traits", "visits", "tree")),
+    ("design", "sites"),
+)
 # A wheel carries the designs inside the package; in a clone they are beside it.
 DESIGNS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
 

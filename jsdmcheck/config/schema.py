@@ -9,6 +9,7 @@ from jsdmcheck.errors import suggest
 MAX_SITES = 1_000_000
 MAX_SPECIES = 5_000
 MAX_FACTORS = 30
+MAX_LEVELS = 10
 MAX_CLASSES = 20
 MAX_TRIALS = 10_000
 MAX_COUNT = 100_000_000
@@ -58,6 +59,8 @@ class Priors(Section):
     """Shape of the inverse gamma prior on a residual variance or negative binomial dispersion."""
     dispersion_scale: Positive = 0.1
     """Scale of that inverse gamma prior."""
+    detection_sd: Positive = 1.6
+    """SD of the normal prior on each community mean of detection, on the logit scale."""
 
     def delta(self, factors: int) -> tuple[list[float], list[float]]:
         """The shape and the rate of each factor's multiplier."""
@@ -70,6 +73,60 @@ def _named_priors(value: object) -> object:
     if isinstance(value, str) and value not in presets:
         raise ValueError("use 'default', 'hmsc', or a mapping of single priors")
     return presets[value] if isinstance(value, str) else value
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise ValueError("a name is repeated")
+    return names
+
+
+Names = Annotated[list[Name], AfterValidator(_distinct)]
+Distance = Annotated[float, Field(gt=0, le=1e12)]
+
+
+class Grouping(Section):
+    """What a level's units are: the values of the column that it is named after, or places."""
+
+    within: str | None = None
+    """An earlier level. Units then need distinct names only within each of its units."""
+    coordinates: Annotated[Names, Field(max_length=3)] = []
+    """Columns that place the units in space or time: [x, y], [longitude, latitude] or [year]."""
+    lonlat: bool | None = None
+    """Whether they are degrees, longitude first. By default, their names decide."""
+
+
+class Level(Grouping):
+    """A random level, with factors and associations of its own."""
+
+    factors: Annotated[int, Field(ge=1, le=MAX_FACTORS)] = 5
+    """Latent factors at this level. Spare ones are shrunk away."""
+    neighbours: Annotated[int, Field(ge=1, le=100)] | None = None
+    """Of the nearest-neighbour process. By default 10, and exact for up to 50 units."""
+    distances: Annotated[list[Distance], Field(max_length=10)] = []
+    """At which to report correlations. By default about 3% and 10% of the extent."""
+
+
+def _named_levels(value: object) -> object:
+    """Also as people write it: [region, plot], or a name with nothing after its colon."""
+    value = [value] if isinstance(value, str) else value
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        value = dict.fromkeys(value)
+    return (
+        {k: {} if v is None else v for k, v in value.items()} if isinstance(value, dict) else value
+    )
+
+
+def _ordered_levels(levels: dict) -> dict:
+    if "site" in levels:
+        raise ValueError("the site level is always there. Give a spatial one another name: space")
+    for position, (name, level) in enumerate(levels.items()):
+        if level.within not in (None, *list(levels)[:position]):
+            raise ValueError(f"{name} is within {level.within!r}, which must be listed before it")
+    return levels
+
+
+_LEVELS = Field(max_length=MAX_LEVELS), AfterValidator(_ordered_levels)
 
 
 class Model(Section):
@@ -89,6 +146,16 @@ class Model(Section):
     """A known part of the linear predictor, from the sites table: log(effort)."""
     factors: Annotated[int, Field(ge=0, le=MAX_FACTORS)] = 5
     """Latent factors at the site level. Spare ones are shrunk away."""
+    levels: Annotated[
+        dict[str, Level],
+        *_LEVELS,
+        BeforeValidator(_named_levels, json_schema_input_type=dict[str, Level | None] | list[str]),
+    ] = {}
+    """Further random levels: {plot: {}, space: {coordinates: [x, y]}}."""
+    phylogeny: bool = True
+    """Use the tree or taxonomy, if there is one."""
+    detection: str | None = None
+    """Model missed detections, with these covariates of a visit: ~ 1, or ~ day + wind."""
     priors: Annotated[
         Priors,
         BeforeValidator(_named_priors, json_schema_input_type=Priors | Literal["default", "hmsc"]),
@@ -96,6 +163,10 @@ class Model(Section):
     """Single priors, or hmsc for the defaults of that package."""
     engine: Literal["gibbs"] = "gibbs"
     """The method of fitting."""
+
+    @property
+    def all_factors(self) -> int:
+        return self.factors + sum(level.factors for level in self.levels.values())
 
 
 class Sampler(Section):
@@ -141,6 +212,8 @@ class Variable(Section):
     """The two ends of a uniform variable."""
     probability: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The chance that a binary variable is 1."""
+    level: str | None = None
+    """For a covariate: it is constant within this level's units, and has their spatial range."""
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -153,6 +226,19 @@ class Variable(Section):
 
 
 Correlation = Annotated[float, Field(gt=-1, lt=1)]
+
+
+class PlantedLevel(Grouping):
+    """Without a table of sites, its units are simulated; with a range, in the unit square."""
+
+    loading_sd: Annotated[list[Spread], Field(max_length=MAX_FACTORS)] = []
+    """SD of the loadings on each of its true factors."""
+    units: Annotated[int, Field(ge=2, le=MAX_SITES)] | None = None
+    """By default one for each site, which suits only a spatial level."""
+    unbalanced: bool = False
+    """Give the units unequal numbers of sites."""
+    range: Annotated[float, Field(ge=0, le=1e12)] | None = None
+    """The distance at which a factor's correlation has fallen to 1/e."""
 
 
 class Size(Section):
@@ -200,7 +286,19 @@ class Design(Size):
     visits: Annotated[int, Field(ge=1, le=100)] = 1
     """Visits to each site. A species is recorded if any visit detects it."""
     detection: Share = 1.0
-    """The chance that one visit detects a species that is present."""
+    """The chance that one visit detects a typical species that is present."""
+    detection_effects: dict[str, Effect] = {}
+    """Standard normal covariates of a visit, each with its mean effect on the logit scale."""
+    detection_sd: Spread = 0.0
+    """Scatter of species about the typical detection and each effect, on the logit scale."""
+    levels: Annotated[dict[str, PlantedLevel], *_LEVELS] = {}
+    """Further random levels: {plot: {units: 30, loading_sd: [0.6]}}."""
+    rho: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The phylogenetic signal. Each replicate then has a new pure-birth tree."""
+
+    @property
+    def has_fieldwork(self) -> bool:
+        return self.visits > 1 or self.detection < 1
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -213,6 +311,13 @@ class Design(Size):
         for term in self.species_sd if isinstance(self.species_sd, dict) else ():
             if term not in (known := ["intercept", *self.gamma]):
                 raise ValueError(f"species_sd: {term!r} is not in gamma.{suggest(term, known)}")
+        for name, variable in (self.covariates | self.traits).items():
+            if variable.level and (variable.level not in self.levels or name in self.traits):
+                raise ValueError(f"{name}: only a covariate has a level, one of those under levels")
+        if self.detection == 1 and (self.detection_effects or self.detection_sd):
+            raise ValueError("detection_effects and detection_sd need a detection below 1")
+        if self.rho is not None and self.n_species < 3:
+            raise ValueError("rho needs at least three species")
         return self
 
 
@@ -250,12 +355,6 @@ class DesignStudy(Study):
     design: Design
 
 
-def _distinct(names: list[str]) -> list[str]:
-    if len(set(names)) < len(names):
-        raise ValueError("a name is repeated")
-    return names
-
-
 class Data(Section):
     """The user's tables: CSV, TSV or xlsx. Paths are relative to the config file."""
 
@@ -265,15 +364,23 @@ class Data(Section):
     """A row per site, with its covariates."""
     traits: Table = None
     """A row per species, with its traits."""
+    visits: Table = None
+    """A row per visit to a site, with its covariates. Used with model.detection."""
+    tree: Table = None
+    """A phylogeny, in Newick or NEXUS."""
+    taxonomy: Names = []
+    """In place of a tree: columns of the traits table, widest first: [order, family, genus]."""
     layout: Literal["wide", "long"] | None = None
     """By default long when the table has a column of species names, and wide otherwise."""
     site_column: str | None = None
     """The column of site names, when it is not called site, station, plot or id."""
     species_column: str | None = None
     """The column of species names, when it is not called species or taxon."""
+    visit_column: str | None = None
+    """The column that tells a site's visits apart, when it is not called visit or date."""
     count_column: str | Literal[False] | None = None
     """A long table's column of counts, or false if each row is simply a detection."""
-    species: Annotated[list[Name], Field(min_length=1), AfterValidator(_distinct)] | None = None
+    species: Annotated[Names, Field(min_length=1)] | None = None
     """The species to fit. Names the species columns when one file holds everything."""
     join: Literal["name", "position"] = "name"
     """position matches the rows of tables that have no column of names."""
@@ -281,9 +388,9 @@ class Data(Section):
     """What a site and species with no row in a long table means."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for a file in which 1,234 could be read either way."""
-    sheets: dict[Literal["community", "sites", "traits"], str] = {}
+    sheets: dict[Literal["community", "sites", "traits", "visits"], str] = {}
     """The sheet of each table, when a workbook has several."""
-    classes: Annotated[list[Name], Field(min_length=2), AfterValidator(_distinct)] | None = None
+    classes: Annotated[Names, Field(min_length=2)] | None = None
     """Ordinal classes from absent upwards: [0, r, +, 1, 2]. By default, the numbers that occur."""
     standardise: bool = True
     """Put each Gaussian response, and each hurdle's log abundance, on the scale of the priors."""

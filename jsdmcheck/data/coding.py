@@ -82,7 +82,7 @@ class Coding:
             numbers = finite_columns(piece, values, rows)
             many = len(numbers) > 1
             return {str(i + 1) if many else "": column for i, column in enumerate(numbers)}
-        levels, labels = self.levels[piece.label], _as_text(values)
+        levels, labels = self.levels[piece.label], as_text(values)
         for row in np.flatnonzero(~np.isin(labels, levels))[:1]:
             raise InputError(
                 f"{rows[row]!r} has {piece.label} {str(labels[row])!r}, a level that the fit never "
@@ -167,7 +167,7 @@ def natural_order(text: str) -> tuple:
 
 
 def _levels(piece: Expression, values: np.ndarray) -> list[str]:
-    levels = sorted(map(str, set(_as_text(values))), key=natural_order)
+    levels = sorted(map(str, set(as_text(values))), key=natural_order)
     if len(levels) == 1:
         raise InputError(f"{piece.label!r} is constant: always {levels[0]!r}. Take it out.")
     if piece.reference is None:
@@ -177,7 +177,7 @@ def _levels(piece: Expression, values: np.ndarray) -> list[str]:
     return sorted(levels, key=lambda level: level != piece.reference)
 
 
-def _as_text(values: np.ndarray) -> np.ndarray:
+def as_text(values: np.ndarray) -> np.ndarray:
     return np.char.mod("%.15g", values) if values.dtype.kind == "f" else values.astype(str)
 
 

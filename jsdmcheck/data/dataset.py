@@ -8,18 +8,29 @@ from jsdmcheck.config.schema import Model
 from jsdmcheck.data.coding import Coding, offset_values, require_full_rank, trial_counts
 from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.formula import parse_formula, parse_offset
+from jsdmcheck.data.levels import build_levels, describe_level, place, require_informative
 from jsdmcheck.data.responses import families_of
 from jsdmcheck.errors import InputError
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Columns
-from jsdmcheck.numerics.arrays import Floats
+from jsdmcheck.model.levels import Placement
+from jsdmcheck.model.visits import Visits
+from jsdmcheck.numerics.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class VisitRecords:
+    y: Floats  # (visits, species)
+    names: list[str]
+    site: Integers
+    covariates: Variables
 
 
 @dataclass(frozen=True)
 class Survey:
     """The user's tables, joined and typed."""
 
-    y: Floats  # as it is fitted: see `Encoded`, which also describes the last three fields
+    y: Floats  # as it is fitted: see `Encoded`, which also describes classes, centre and spread
     sites: list[str]
     species: list[str]
     covariates: Variables
@@ -29,6 +40,8 @@ class Survey:
     classes: list[str] = field(default_factory=list)
     centre: list[float] = field(default_factory=list)
     spread: list[float] = field(default_factory=list)
+    relatedness: Floats | None = None
+    visits: VisitRecords | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,7 @@ class Dataset:
     community: Community
     coding: Coding
     trait_coding: Coding
+    visit_coding: Coding | None
 
     @classmethod
     def build(cls, survey: Survey, model: Model) -> "Dataset":
@@ -49,6 +63,7 @@ class Dataset:
         t = trait_coding.matrix(survey.traits, survey.species)
         require_full_rank(t, trait_coding.names, "In model.trait_formula")
         t, trait_terms = columns.traits(t, trait_coding.names)
+        visits, visit_coding = _visits(survey, model, columns)
         community = Community(
             y=survey.y,
             x=coding.matrix(survey.covariates, survey.sites),
@@ -59,15 +74,40 @@ class Dataset:
             species=columns.names(survey.species),
             terms=coding.names,
             trait_terms=trait_terms,
+            levels=build_levels(model.levels, survey.covariates),
+            relatedness=columns.relatedness(survey.relatedness),
+            visits=visits,
         )
+        require_informative(community.levels)
         require_full_rank(community.x[community.surveyed], coding.names, "In model.formula")
         _check_trials(community, survey.sites, model)
-        return cls(survey, model, community, coding, trait_coding)
+        return cls(survey, model, community, coding, trait_coding, visit_coding)
+
+    @property
+    def notes(self) -> list[str]:
+        levels, groupings = self.community.levels, self.model.levels
+        return self.survey.notes + [describe_level(v, levels, groupings[v.name]) for v in levels]
+
+    def place(self, covariates: Variables, count: int) -> list[Placement]:
+        """Where other sites stand in each level."""
+        groupings, fitted = self.model.levels, self.survey.covariates
+        return [place(v, groupings, fitted, covariates, count) for v in self.community.levels]
 
     def at(self, covariates: Variables, sites: list[str]) -> tuple[Floats, Floats]:
         """The model matrix and the offset of other sites."""
         offset = offset_values(parse_offset(self.model.offset), covariates, sites)
         return self.coding.matrix(covariates, sites), offset
+
+
+def _visits(survey: Survey, model: Model, columns: Columns) -> tuple[Visits | None, Coding | None]:
+    if (records := survey.visits) is None:
+        return None, None
+    if not columns.is_presence:
+        raise InputError("model.detection applies only to the probit, logit and cloglog families.")
+    coding = Coding.learn(parse_formula(model.detection), records.covariates, records.names)
+    x = coding.matrix(records.covariates, records.names)
+    require_full_rank(x, coding.names, "In model.detection")
+    return Visits(records.y, x, coding.names, records.site, len(survey.sites)), coding
 
 
 def _check_trials(community: Community, sites: list[str], model: Model) -> None:

@@ -92,7 +92,7 @@ def _check_words(words: list[str], text: str) -> None:
         return word[0] == "e" and word[1:].isdigit()
 
     hints = {
-        "|": "random effects such as (1|plot) are not supported",
+        "|": "list a random effect such as (1|plot) under model.levels",
         "~": "leave out the response: a formula starts with ~",
     }
     for word in words:

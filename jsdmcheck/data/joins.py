@@ -98,6 +98,17 @@ def rows_for(table: Table, column: int, wanted: Sequence[str], kind: str, origin
     return used.take([position[name] for name in wanted])
 
 
+def first_row_of_each(table: Table, column: int, names: list[str], used: list[str]) -> Table:
+    """A long table that carries its own covariates must repeat them unchanged."""
+    first: dict[str, int] = {}
+    leaders = [first.setdefault(name, row) for row, name in enumerate(table.names(column))]
+    for other in map(table.require, used):
+        for row in np.flatnonzero(table.cells[:, other] != table.cells[leaders, other])[:1]:
+            problem = f"it differs from row {table.lines[leaders[row]]}, of the same site or visit."
+            raise table.refuse(row, other, problem)
+    return table.take([first[name] for name in names])
+
+
 def read_variables(
     table: Table, rows: Sequence[str], formula: Formula, others: Formula | None = None
 ) -> Variables:

@@ -8,40 +8,52 @@ import numpy as np
 from jsdmcheck.config.schema import MAX_SITES, MAX_SPECIES, Analysis, Data, Model
 from jsdmcheck.data import joins
 from jsdmcheck.data.coding import natural_order
-from jsdmcheck.data.dataset import Dataset, Survey
+from jsdmcheck.data.dataset import Dataset, Survey, VisitRecords
 from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.formula import Formula, parse_formula, site_expressions
+from jsdmcheck.data.levels import level_columns, read_level_variables
 from jsdmcheck.data.records import Records, is_long, read_long, read_wide
 from jsdmcheck.data.responses import encode, family_of
 from jsdmcheck.data.table import Table, read_table
+from jsdmcheck.data.trees import read_taxonomy, read_tree
+from jsdmcheck.data.visits import read_visits
 from jsdmcheck.errors import InputError, listing
 from jsdmcheck.model.families import Gaussian
+from jsdmcheck.numerics.arrays import Floats
 
 
 def read_dataset(config: Analysis, group: str | None = None) -> Dataset:
     """`group` is one more column of the sites table to keep."""
     data, model = config.data, config.model
     others = site_expressions(model.offset, model.trials)
-    used = _mentioned(model.formula) + others.variables
-    records, site_rows, notes = _read_records(data, model, used + ([group] if group else []))
+    used = _mentioned(model.formula) + others.variables + level_columns(model.levels)
+    records, site_rows, notes, visits = _read_records(
+        data, model, used + ([group] if group else [])
+    )
     _check_size(records)
-    used_traits = _mentioned(model.trait_formula)
+    used_traits = _mentioned(model.trait_formula) + data.taxonomy
     trait_rows = None
     if data.traits is not None:
         table = _open(data, "traits", used_traits)
         records = _respell(records, table, data, used_traits)
         trait_rows = _join(table, "species", records.species, data, used_traits, notes)
     encoded = encode(records.counts, records.species, data, model)
+    covariates = _variables(site_rows, "site", records.sites, model.formula, data, others)
+    if model.levels and site_rows is not None:
+        covariates = {**read_level_variables(site_rows, records.sites, model.levels), **covariates}
+    relatedness = _relatedness(data, model, trait_rows, records.species, notes)
     survey = Survey(
         y=encoded.y,
         sites=records.sites,
         species=records.species,
-        covariates=_variables(site_rows, "site", records.sites, model.formula, data, others),
+        covariates=covariates,
         traits=_variables(trait_rows, "species", records.species, model.trait_formula, data),
         notes=records.notes + notes + encoded.notes + _remarks(records, model),
         classes=encoded.classes,
         centre=encoded.centre,
         spread=encoded.spread,
+        relatedness=relatedness,
+        visits=visits,
     )
     if group and site_rows is not None:
         survey = replace(survey, groups=site_rows.variable(group, records.sites, is_category=True))
@@ -54,7 +66,28 @@ def describe(dataset: Dataset) -> str:
         listing(names[1:]) or "none" for names in (community.terms, community.trait_terms)
     )
     size = f"Read {len(community.y):,} sites and {len(dataset.survey.species):,} species."
-    return "\n  ".join([f"{size} Covariates: {terms}. Traits: {traits}.", *dataset.survey.notes])
+    return "\n  ".join([f"{size} Covariates: {terms}. Traits: {traits}.", *dataset.notes])
+
+
+def _relatedness(
+    data: Data, model: Model, traits: Table | None, species: list[str], notes: list[str]
+) -> Floats | None:
+    if not model.phylogeny or (data.tree is None and not data.taxonomy):
+        return None
+    if data.tree is not None and data.taxonomy:
+        raise InputError("Give data.tree or data.taxonomy, not both.")
+    if data.tree is not None:
+        relatedness, note = read_tree(data.tree, species)
+    elif traits is None:
+        raise InputError(
+            "data.taxonomy names columns of a traits table, but data.traits is not set."
+        )
+    else:
+        relatedness, note = read_taxonomy(traits, data.taxonomy, species)
+    if np.allclose(relatedness, np.eye(len(species))):
+        raise InputError("No species is nearer to one than to another, so leave the phylogeny out.")
+    notes.append(note)
+    return relatedness
 
 
 def _mentioned(formula: str | None) -> list[str]:
@@ -70,14 +103,27 @@ def _open(data: Data, role: str, used: Sequence[str]) -> Table:
 
 def _read_records(
     data: Data, model: Model, used: list[str]
-) -> tuple[Records, Table | None, list[str]]:
-    """The records, the row that describes each of their sites, and notes on the join."""
+) -> tuple[Records, Table | None, list[str], VisitRecords | None]:
+    """The records, the row that describes each of their sites, notes on the join, and the visits."""
     table = _open(data, "community", [*used, *(data.species or ())])
     sites = None if data.sites is None else _open(data, "sites", used)
     column = _site_column(table, sites, data, used)
     if column is not None and not data.site_column:
         data = data.model_copy(update={"site_column": table.header[column] or None})
     notes: list[str] = []
+    if data.visits is not None and model.detection is None:
+        notes.append(
+            "The visits were pooled, and data.visits not read: model.detection is not set."
+        )
+    if model.detection is not None:
+        if column is None:
+            raise joins.no_names(table, "site")
+        schedule = (
+            None if data.visits is None else _open(data, "visits", _mentioned(model.detection))
+        )
+        site_rows, names = _sites_of_long(table, column, sites, data, used)
+        records, visits = read_visits(table, column, schedule, site_rows, names, data, model, used)
+        return records, site_rows, notes, visits
     if is_long(table, data):
         if column is None or column == joins.named_column(table, "species", data.species_column):
             raise InputError(
@@ -85,7 +131,7 @@ def _read_records(
                 "data.site_column or, if the sites are the columns, transpose the table."
             )
         site_rows, names = _sites_of_long(table, column, sites, data, used)
-        return read_long(table, column, data, model, names, used), site_rows, notes
+        return read_long(table, column, data, model, names, used), site_rows, notes, None
     if column is None and data.join == "name" and (sites or data.species is None):
         raise joins.no_names(table, "site")
     if sites is None and used and data.species is None:
@@ -95,7 +141,7 @@ def _read_records(
         )
     records = read_wide(table, column, data, model, sites.header if sites else ())
     site_rows = _join(sites, "site", records.sites, data, used, notes) if sites else table
-    return records, site_rows, notes
+    return records, site_rows, notes, None
 
 
 def _site_column(table: Table, sites: Table | None, data: Data, used: list[str]) -> int | None:
@@ -115,7 +161,7 @@ def _sites_of_long(
     if sites is None:
         table.require_distinct(column)
         names = sorted(recorded, key=natural_order)
-        return _first_row_of_each(table, column, names, used), names
+        return joins.first_row_of_each(table, column, names, used), names
     id_column = joins.id_column(sites, "site", data.site_column, used)
     if id_column is None:
         raise joins.no_names(sites, "site")
@@ -123,17 +169,6 @@ def _sites_of_long(
     joins.rows_for(sites, id_column, recorded, "site", table.source)
     names = sorted(joins.unique_names(sites, id_column, "site"), key=natural_order)
     return joins.rows_for(sites, id_column, names, "site", table.source), names
-
-
-def _first_row_of_each(table: Table, column: int, names: list[str], used: list[str]) -> Table:
-    """A long table that carries its own covariates must repeat them unchanged."""
-    first: dict[str, int] = {}
-    leaders = [first.setdefault(name, row) for row, name in enumerate(table.names(column))]
-    for other in map(table.require, used):
-        for row in np.flatnonzero(table.cells[:, other] != table.cells[leaders, other])[:1]:
-            problem = f"it differs from row {table.lines[leaders[row]]}, of the same site."
-            raise table.refuse(row, other, problem)
-    return table.take([first[name] for name in names])
 
 
 def _respell(records: Records, traits: Table, data: Data, used: list[str]) -> Records:

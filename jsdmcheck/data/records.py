@@ -20,7 +20,7 @@ COUNT_HEADERS = (
     *("count", "counts", "abundance", "n", "number", "individuals", "value", "cover", "biomass"),
     *("presence", "present", "occurrence", "detected", "detection", "detections"),
 )
-VISIT_HEADERS = ("visit", "date", "occasion", "survey")
+VISIT_HEADERS = ("visit", "occasion", "survey", "date")
 NOT_SPECIES = ("count", "abundance", "year", "effort", "latitude", "longitude", "elevation")
 MAX_CELLS = 50_000_000
 
@@ -31,6 +31,7 @@ class Records:
     sites: list[str]
     species: list[str]
     notes: list[str]
+    only_detections: bool = False  # so a survey that found nothing has left no trace
 
 
 def is_long(table: Table, data: Data) -> bool:
@@ -135,7 +136,7 @@ def read_long(
         notes.append(f"Rows that repeat a site and species were combined ({repeats:,} of them).")
     if left_out := sorted(set(found) - set(species)):
         notes.append(f"Recorded, but not listed under data.species: {listing(left_out)}.")
-    return Records(matrix, sites, species, notes)
+    return Records(matrix, sites, species, notes, not empty.any() and bool((counts > 0).all()))
 
 
 def _chosen_species(

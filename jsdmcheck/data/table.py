@@ -42,6 +42,9 @@ class Table:
     def take(self, rows: Sequence[int] | np.ndarray) -> "Table":
         return replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
+    def only(self, columns: Sequence[int]) -> "Table":
+        return replace(self, header=[self.header[i] for i in columns], cells=self.cells[:, columns])
+
     def find(self, name: str) -> int | None:
         """The column with this name: spelt exactly so, or else but for case and spacing."""
         for spell in (files.tidy, loosely):

@@ -56,6 +56,7 @@ class Task:
     sampler: Sampler
     threads: int = 1
     report: Callable[[str], None] = lambda message: None
+    with_scores: bool = False  # predictions for a level's known units need them
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Fit:
     draws: Parameters | None = None  # an engine may have estimates alone
     sweeps: int = 0  # per chain, with warm-up
     capped: bool = False  # it stopped at max_sweeps, unconverged
+    scored: Parameters | None = None  # some of the draws, with their scores
 
 
 class Engine(Protocol):

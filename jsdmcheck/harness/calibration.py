@@ -12,7 +12,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import special
 
-from jsdmcheck.config.schema import FamilyName, Model, Priors, Sampler
+from jsdmcheck.config.schema import FamilyName, Level, Model, PlantedLevel, Priors, Sampler
+from jsdmcheck.data.levels import build_levels
 from jsdmcheck.engines import engine_named
 from jsdmcheck.engines.interface import REPLICATE_RULE, Task
 from jsdmcheck.harness.parallel import as_finished
@@ -22,8 +23,11 @@ from jsdmcheck.model.families.ordinal import WIDTH_RATE, WIDTH_SHAPE
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
+from jsdmcheck.model.visits import Visits
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.seeds import CALIBRATION, generator
+from jsdmcheck.simulator.trees import pure_birth
+from jsdmcheck.simulator.units import draw_units
 
 SAMPLER = Sampler(chains=2, warmup=100, draws=25, thin=12)
 FALSE_ALARM = 0.001  # for one case, over all of its quantities
@@ -43,6 +47,8 @@ class Case:
     offset_sd: float = 0.0
     missing: float = 0.0
     families: tuple[str, ...] = ("probit",)  # taken in turn by the species
+    tree: bool = False
+    visits: int = 0  # the most to a site
 
 
 _OTHER_PRIORS = Priors(gamma_sd=0.6, v_scale=2, v_extra_df=4, nu=5, a1=3, b1=4, a2=2.5, b2=1.5)
@@ -78,8 +84,55 @@ CASES += (
         families=FAMILY_NAMES,
     ),
 )
-FAMILY_CASES = tuple(
-    Case(name, _MODEST, offset_sd=0.5, missing=0.1, families=(name,)) for name in FAMILY_NAMES[1:]
+# Places are nested in regions, and years are crossed with both.
+_UNITS = {
+    "region": PlantedLevel(units=3, unbalanced=True),
+    "place": PlantedLevel(units=18, unbalanced=True, within="region", coordinates=["x", "y"]),
+    "year": PlantedLevel(units=4, coordinates=["time"]),
+}
+_LEVELS = {
+    "region": Level(factors=1),
+    "place": Level(factors=2, coordinates=["x", "y"], neighbours=8, distances=[0.1]),
+    "year": Level(factors=2, coordinates=["time"], distances=[0.1]),
+}
+
+
+def _with_levels(*names: str) -> Model:
+    return _MODEST.model_copy(update={"levels": {name: _LEVELS[name] for name in names}})
+
+
+_EVERYTHING = Case(
+    "probit with a tree, nested, spatial and temporal levels, and detection",
+    _with_levels(*_LEVELS),
+    offset_sd=0.5,
+    missing=0.1,
+    tree=True,
+    visits=4,
+)
+CASES += (_EVERYTHING,)
+# Each of these has a sampler of its own to compile, or is a part of a case above.
+PART_CASES = (
+    *(
+        Case(name, _MODEST, offset_sd=0.5, missing=0.1, families=(name,))
+        for name in FAMILY_NAMES[1:]
+    ),
+    Case("a tree", _MODEST, species=10, terms=3, tree=True),
+    Case("a nested level", _with_levels("region")),
+    Case("a nearest-neighbour level", _with_levels("place"), sites=40),
+    Case("an exact temporal level", _with_levels("year")),
+    Case("detection", _MODEST, sites=40, visits=4),
+    replace(
+        _EVERYTHING,
+        name="the three links with a tree, levels and detection",
+        families=("probit", "logit", "cloglog"),
+    ),
+    replace(
+        _EVERYTHING,
+        name="all families with a tree and levels",
+        species=len(FAMILY_NAMES),
+        families=FAMILY_NAMES,
+        visits=0,
+    ),
 )
 LARGEST_COUNT = 1e5
 
@@ -110,7 +163,7 @@ class _Trial:
         while (truth.community.y > LARGEST_COUNT).any():
             truth = _from_prior(self.case, rng)
         community = truth.community
-        rows = Rows.fitted(community, model.factors, () if model.factors else ("latcor",))
+        rows = Rows.fitted(community, model, () if model.all_factors else ("latcor",))
         task = Task(rows, REPLICATE_RULE, SAMPLER)
         draws = engine_named(model.engine).fit(community, model, task, rng).draws
         assert draws is not None
@@ -155,34 +208,74 @@ def _blank_community(case: Case, rng: np.random.Generator) -> Community:
     y = np.where(rng.random((n, len(t))) < case.missing, np.nan, 0)
     offset, trials = case.offset_sd * rng.normal(0.5, 1, n), 1.0 * rng.integers(1, 9, n)
     species = columns.names([f"sp{j + 1}" for j in range(m)])
-    return Community(y, x, t, offset, trials, columns, species, terms, traits)
+    community = Community(y, x, t, offset, trials, columns, species, terms, traits)
+    if case.tree:
+        related = columns.relatedness(pure_birth(species[:m], rng).relatedness)
+        community = replace(community, relatedness=related)
+    if case.visits:
+        site = np.repeat(np.arange(n), rng.integers(1, case.visits + 1, n))
+        visits = Visits(y[site], *matrix(site.size, 2, "w"), site, n)
+        community = replace(community, visits=visits)
+    return replace(
+        community,
+        levels=build_levels(
+            case.model.levels, draw_units(_UNITS if case.model.levels else {}, n, rng)
+        ),
+    )
 
 
 def _from_prior(case: Case, rng: np.random.Generator) -> Posterior:
     """Written from the model's definition, sharing no code with the sampler."""
-    blank, priors, k = _blank_community(case, rng), case.model.priors, case.model.factors
-    (m, q), p = blank.t.shape, case.terms
-    gamma = rng.normal(0, priors.gamma_sd, (p, q))
+    blank, model, priors = _blank_community(case, rng), case.model, case.model.priors
+    m, rho = len(blank.t), _on_grid((), rng)
+    related = np.eye(m) if blank.relatedness is None else blank.relatedness
+    among = rho * related + (1 - rho) * np.eye(m)
+    beta, gamma, v = _draw_pool(blank.t, case.terms, among, priors.gamma_sd, priors, rng)
+    beta[:, 0] -= blank.offset.mean()
     gamma[0, 0] -= blank.offset.mean()
-    root = rng.standard_normal((p + int(priors.v_extra_df), p))
+    counts = {SITE_LEVEL: model.factors} | {name: own.factors for name, own in model.levels.items()}
+    levels = {name: _draw_loadings(m, count, priors, rng) for name, count in counts.items()}
+    ranges = {
+        v.name: v.space.extent * _on_grid(counts[v.name], rng) for v in blank.levels if v.space
+    }
+    truth = Parameters(beta, gamma, v, levels, _draw_extra(blank.columns, priors, rng), ranges, rho)
+    if blank.visits:
+        pool = _draw_pool(np.ones((m, 1)), 2, np.eye(m), priors.detection_sd, priors, rng)
+        truth = replace(truth, detection=Parameters(*pool, {}, np.empty((m, 0))))
+    return Posterior(truth.map(lambda array: array[None, None]), blank.simulate(truth, rng))
+
+
+def _on_grid(size: int | tuple, rng: np.random.Generator) -> Floats:
+    return np.asarray(rng.integers(2, size=size) * rng.integers(1, 101, size) / 100)
+
+
+def _draw_pool(
+    t: Floats, terms: int, among: Floats, sd: float, priors: Priors, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    gamma = rng.normal(0, sd, (terms, t.shape[1]))
+    root = rng.standard_normal((terms + int(priors.v_extra_df), terms))
     v = priors.v_scale * np.linalg.inv(root.T @ root)
-    beta = blank.t @ gamma.T + rng.standard_normal((m, p)) @ np.linalg.cholesky(v).T
-    shape, rate = priors.delta(k)
+    scatter = np.linalg.cholesky(np.kron(among, v)) @ rng.standard_normal(len(t) * terms)
+    return t @ gamma.T + scatter.reshape(-1, terms), gamma, v
+
+
+def _draw_loadings(m: int, factors: int, priors: Priors, rng: np.random.Generator) -> Floats:
+    shape, rate = priors.delta(factors)
     tau = np.cumprod(rng.gamma(shape, 1 / np.array(rate)))
-    loadings = rng.standard_t(priors.nu, (m, k)) / np.sqrt(tau)
+    return rng.standard_t(priors.nu, (m, factors)) / np.sqrt(tau)
+
+
+def _draw_extra(columns: Columns, priors: Priors, rng: np.random.Generator) -> Floats:
     size, ordinal = (
-        (m, blank.columns.extras),
-        [[f.name == "ordinal"] for f in blank.columns.families],
+        (len(columns.families), columns.extras),
+        [[f.name == "ordinal"] for f in columns.families],
     )
     variances = priors.dispersion_scale / rng.gamma(priors.dispersion_shape, size=size)
-    extra = np.where(ordinal, rng.gamma(WIDTH_SHAPE, 1 / WIDTH_RATE, size), variances)
-    truth = Parameters(beta, gamma, v, {SITE_LEVEL: loadings}, extra)
-    community = replace(blank, y=blank.simulate(beta, loadings, extra, rng))
-    return Posterior(truth.map(lambda array: array[None, None]), community)
+    return np.where(ordinal, rng.gamma(WIDTH_SHAPE, 1 / WIDTH_RATE, size), variances)
 
 
 def _quantities(post: Posterior, rows: Rows) -> dict[str, Floats]:
-    """The estimands, and what they leave out: V, each factor's size, and the fit to the data."""
+    """The estimands, and what they leave out: V, factors' sizes and ranges, and the fit to the data."""
     community, loadings = post.community, post.loadings
     names = rows.labels(community)["estimand"]
     found = dict(zip(names, rows.values(post), strict=True))
@@ -191,6 +284,12 @@ def _quantities(post: Posterior, rows: Rows) -> dict[str, Floats]:
     for h in range(loadings.shape[1]):
         found[f"size of factor {h + 1}"] = (loadings[:, h] ** 2).sum(axis=0)
         found[f"first loading on factor {h + 1}"] = np.abs(loadings[0, h])
+    for name, (_, ranges) in post.levels.items():
+        spatial = any(level.space for level in community.levels if level.name == name)
+        found |= {f"range {h + 1} of {name}": own for h, own in enumerate(ranges) if spatial}
+    if community.visits:
+        found["mean detection"] = post.detection.gamma[0, 0]
+        found["scatter of detection"] = post.detection.parameters.pooled().v[:, 0, 0]
     found["squared error"] = np.zeros(post.n_draws)
     for j, family in enumerate(community.columns.families):
         found |= {

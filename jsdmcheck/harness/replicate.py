@@ -12,7 +12,8 @@ from jsdmcheck.model.community import Community
 from jsdmcheck.model.rows import Rows
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.seeds import ROWS, TEMPLATE, generator
-from jsdmcheck.simulator.plant import Planted, Scenario, plant
+from jsdmcheck.simulator.plant import Planted, plant
+from jsdmcheck.simulator.scenario import Scenario
 
 
 class Address(NamedTuple):
@@ -82,5 +83,5 @@ def template(scenario: Scenario, seed: int) -> Community:
 
 def identified_rows(scenario: Scenario, community: Community) -> Rows:
     """rescor has no true value when no factors were planted."""
-    without = () if scenario.loading_sd.size else ("rescor",)
-    return Rows.fitted(community, scenario.model.factors, without)
+    without = () if scenario.has_factors else ("rescor",)
+    return Rows.fitted(community, scenario.model, without)

@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jsdmcheck.model.families import Columns
-from jsdmcheck.numerics.arrays import Flags, Floats, Integers
+from jsdmcheck.model.levels import Level, Selection
+from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
+from jsdmcheck.model.visits import Visits
+from jsdmcheck.numerics.arrays import Flags, Floats
 
 INTERCEPT = "intercept"
 
@@ -26,6 +29,9 @@ class Community:
     species: tuple[str, ...]
     terms: tuple[str, ...]
     trait_terms: tuple[str, ...]
+    levels: tuple[Level, ...] = ()  # beside the site level
+    relatedness: Floats | None = None  # (species, species): the phylogenetic correlation
+    visits: Visits | None = None  # with these, y says whether any visit recorded a species
 
     @property
     def observed(self) -> Flags:
@@ -46,16 +52,31 @@ class Community:
         """The mean row of x, and the mean offset."""
         return self.x.mean(axis=0, keepdims=True), self.offset.mean(keepdims=True)
 
-    def at(self, sites: Integers | Flags | slice) -> "Community":
+    @property
+    def level_names(self) -> tuple[str, ...]:
+        return (SITE_LEVEL, *(level.name for level in self.levels))
+
+    @property
+    def lags(self) -> list[tuple[int, float]]:
+        """Each distance at which correlations are reported, after its place in `level_names`."""
+        spaces = ((r, level.space) for r, level in enumerate(self.levels, 1))
+        return [(r, distance) for r, space in spaces if space for distance in space.distances]
+
+    def at(self, sites: Selection) -> "Community":
         """The same species at some of the sites."""
         by_site = {name: getattr(self, name)[sites] for name in ("y", "x", "offset", "trials")}
-        return replace(self, **by_site)
+        levels = tuple(level.at(sites) for level in self.levels)
+        return replace(self, **by_site, levels=levels, visits=self.visits and self.visits.at(sites))
 
-    def simulate(
-        self, beta: Floats, loadings: Floats, extra: Floats, rng: np.random.Generator
-    ) -> Floats:
-        """New records at these sites, with new factors. What was not surveyed stays missing."""
-        columns, fixed = self.columns, self.offset[:, None] + self.x @ beta.T
-        y = columns.draw(fixed, loadings, extra, columns.trials(self.trials), rng)
+    def simulate(self, draw: Parameters, rng: np.random.Generator) -> "Community":
+        """New records, with new factors at every level. What was not surveyed stays missing."""
+        columns, fixed = self.columns, self.offset[:, None] + self.x @ draw.beta.T
+        for level in self.levels:
+            fixed += level.draw(draw.ranges_of(level.name), rng) @ draw.levels[level.name].T
+        trials = columns.trials(self.trials)
+        y = columns.draw(fixed, draw.levels[SITE_LEVEL], draw.extra, trials, rng)
         y[~self.observed[:, columns.owners]] = np.nan
-        return y
+        if self.visits is None or draw.detection is None:
+            return replace(self, y=y)
+        visits = self.visits.simulate(y, draw.detection.beta, rng)
+        return replace(self, y=visits.records, visits=visits)

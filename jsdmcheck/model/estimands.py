@@ -1,13 +1,15 @@
 """The quantities that are estimated. One function of each serves the truth and every engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Family, NegativeBinomial, Ordinal
 from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.model.space import correlation
 from jsdmcheck.numerics.arrays import Floats, Integers
 
 
@@ -26,20 +28,65 @@ def _popavg_trait(post: Posterior, trait: Integers, term: Integers) -> Floats:
     ]
 
 
-def _omega(post: Posterior, first: Integers, second: Integers) -> Floats:
-    total = np.zeros((first.size, post.n_draws))
-    for h in range(post.loadings.shape[1]):
-        total += post.loadings[first, h] * post.loadings[second, h]
+def _omega(loadings: Floats, first: Integers, second: Integers, weights: Floats) -> Floats:
+    """The sum over factors of weight_h l_jh l_kh."""
+    total = np.zeros((first.size, loadings.shape[2]))
+    for h, weight in enumerate(np.broadcast_to(weights, loadings.shape[1:])):
+        total += weight * loadings[first, h] * loadings[second, h]
     return total
 
 
 def _latcor(post: Posterior, first: Integers, second: Integers) -> Floats:
-    return _omega(post, first, second) / (post.total_sd[first] * post.total_sd[second])
+    omega = _omega(post.loadings, first, second, np.ones(1))
+    return omega / (post.total_sd[first] * post.total_sd[second])
+
+
+def _of_level(
+    post: Posterior, r: int, distance: float, first: Integers, second: Integers
+) -> Floats:
+    """A level's part of the latent correlation, between units that are so far apart."""
+    loadings, ranges = post.levels[post.community.level_names[r]]
+    weights = correlation(distance, ranges) if distance else np.ones(1)
+    return _omega(loadings, first, second, weights) / (post.total_sd[first] * post.total_sd[second])
+
+
+def _levelcor(post: Posterior, level: Integers, first: Integers, second: Integers) -> Floats:
+    groups = ((r, level == r) for r in np.unique(level))
+    return np.concatenate([_of_level(post, r, 0, first[own], second[own]) for r, own in groups])
+
+
+def _spatialcor(
+    post: Posterior, level: Integers, lag: Integers, first: Integers, second: Integers
+) -> Floats:
+    groups = ((post.community.lags[i], lag == i) for i in np.unique(lag))
+    return np.concatenate([_of_level(post, *at, first[own], second[own]) for at, own in groups])
+
+
+def _autocor(post: Posterior, level: Integers, lag: Integers, species: Integers) -> Floats:
+    return _spatialcor(post, level, lag, species, species)
+
+
+def _rho(post: Posterior) -> Floats:
+    return np.reshape(post.parameters.rho, (1, -1))  # type: ignore[arg-type]
+
+
+def _detection(post: Posterior, species: Integers) -> Floats:
+    assert post.community.visits is not None
+    return expit(post.community.visits.x.mean(axis=0) @ post.detection.beta[species])
+
+
+def _detection_effect(post: Posterior, term: Integers, species: Integers) -> Floats:
+    return _beta(post.detection, term, species)
+
+
+def _detection_mean(post: Posterior, term: Integers) -> Floats:
+    return _comm_mean(post.detection, term)
 
 
 def _rescor(post: Posterior, first: Integers, second: Integers) -> Floats:
     variance = post.latent_variance
-    return _omega(post, first, second) / np.sqrt(variance[first] * variance[second])
+    omega = _omega(post.loadings, first, second, np.ones(1))
+    return omega / np.sqrt(variance[first] * variance[second])
 
 
 def _prev(post: Posterior, species: Integers) -> Floats:
@@ -97,6 +144,7 @@ class Estimand:
     value: Callable[..., Floats]
     meaning: str
     suits: Callable[[Family], bool] = lambda family: True
+    needs: str = "x"  # a part of the community, without which the class has no rows
     interpreted: bool = True
     slopes_only: bool = False
     signed: bool = True  # zero means no effect, so support and power apply
@@ -111,20 +159,37 @@ class Estimand:
 
     def index(self, community: Community) -> Integers:
         """Every row of the class, as (rows, axes)."""
+        if getattr(community, self.needs) is None:
+            return np.empty((0, len(self.axes)), int)
         species = np.flatnonzero([self.suits(family) for family in community.columns.families])
         if self.name == "beta" and not species.size:
             species = np.arange(len(community.species))
-        if "species_2" in self.axes:
-            return np.column_stack(np.triu_indices(species.size, 1))
+        if "species_2" in self.axes or "level" in self.axes:
+            pairs = np.column_stack(np.triu_indices(species.size, 1))
+            left, right = (
+                self._levels(community),
+                pairs if "species_2" in self.axes else species[:, None],
+            )
+            return np.hstack([left.repeat(len(right), axis=0), np.tile(right, (len(left), 1))])
         if not (self.axes and species.size):
             return np.empty((min(species.size, 1), len(self.axes)), int)
         ranges = {
             "term": np.arange(int(self.slopes_only), len(community.terms)),
             "trait": self._traits(community, species),
             "species": species,
+            "visit_term": np.arange(int(self.slopes_only), len(names_of(community, "visit_term"))),
         }
         grid = np.meshgrid(*(ranges[axis] for axis in self.axes), indexing="ij")
         return np.column_stack([axis.ravel() for axis in grid])
+
+    def _levels(self, community: Community) -> Integers:
+        """The leading axes of the rows of a class that is by level, or by level and distance."""
+        if "distance" in self.axes:
+            return np.array([(r, i) for i, (r, _) in enumerate(community.lags)], int).reshape(-1, 2)
+        if "level" not in self.axes:
+            return np.empty((1, 0), int)
+        grouping = [not level.is_site_sized for level in community.levels]
+        return np.argwhere([any(grouping) and all(grouping), *grouping])
 
     def _traits(self, community: Community, species: Integers) -> Integers:
         """Of a subset of the species, only the trait terms that it can tell apart."""
@@ -133,6 +198,17 @@ class Estimand:
             return np.arange(1, t.shape[1])
         used = np.flatnonzero(t.any(axis=0))
         return used[1:] if np.linalg.matrix_rank(t) == used.size else used[:0]
+
+
+def names_of(community: Community, axis: str) -> Sequence[str]:
+    """What the indices on an axis stand for."""
+    return {
+        "term": community.terms,
+        "visit_term": community.visits.terms if community.visits else (),
+        "trait": community.trait_terms,
+        "level": community.level_names,
+        "distance": [f"{distance:.10g}" for _, distance in community.lags],
+    }.get(axis, community.species)
 
 
 def _cut(family: Family) -> bool:
@@ -154,10 +230,24 @@ ESTIMANDS = {estimand.name: estimand for estimand in (
              "how responses vary with traits among these species", _cut),
     Estimand("latcor", "latcor_{}__{}", _PAIR, _latcor,
              "residual associations between species"),
+    Estimand("levelcor", "levelcor_{}_{}__{}", ("level", *_PAIR), _levelcor,
+             "each level's part of the associations"),
+    Estimand("autocor", "autocor_{}_{}_{}", ("level", "distance", *_EACH), _autocor,
+             "each species' correlation with itself at a distance", signed=False),
+    Estimand("spatialcor", "spatialcor_{}_{}_{}__{}", ("level", "distance", *_PAIR), _spatialcor,
+             "associations between species at a distance"),
+    Estimand("rho", "rho", (), _rho,
+             "the phylogenetic signal in responses", needs="relatedness"),
     Estimand("prev", "prev_{}", _EACH, _prev,
              "each species' prevalence", lambda f: f.occurs, signed=False),
     Estimand("richness", "richness_mean_env", (), _richness,
              "expected richness in the mean environment", lambda f: f.occurs, signed=False),
+    Estimand("detection", "detection_{}", _EACH, _detection,
+             "each species' chance of detection on the mean visit", needs="visits", signed=False),
+    Estimand("detection_effect", "detection_effect_{}_{}", ("visit_term", *_EACH),
+             _detection_effect, "how each species' detection varies", slopes_only=True),
+    Estimand("detection_mean", "detection_mean_{}", ("visit_term",), _detection_mean,
+             "how detection varies in the species pool", slopes_only=True),
     Estimand("mean_class", "mean_class_{}", _EACH, _mean,
              "each species' mean class in the mean environment",
              lambda f: isinstance(f, Ordinal), signed=False),

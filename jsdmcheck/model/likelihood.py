@@ -2,20 +2,37 @@
 
 Scoring a site given factors that were fitted to it would flatter every model with factors. The
 integral is found by importance sampling around the mode. A quarter of the points have the prior's
-spread; the integrand is log-concave and falls at least that fast, so no weight can be large.
+spread; the integrand falls at least that fast, so no weight can be large.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
 
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families.base import Terms
+from jsdmcheck.model.families.binary import allow_for_misses
+from jsdmcheck.model.parameters import Parameters
+from jsdmcheck.model.posterior import Known
 from jsdmcheck.numerics.arrays import Floats, Singles
+from jsdmcheck.numerics.jit import from_python
 
 POINTS = 128
 WIDE_POINTS = 32
 NEWTON_STEPS = 50
 SITES_AT_ONCE = 256
+
+
+class _Block(NamedTuple):
+    """One draw at some sites. Each factor there is its `spread` times a standard normal."""
+
+    sites: slice
+    fixed: Singles  # (species, sites)
+    loadings: Floats
+    spread: Singles  # (sites, factors)
+    extra: Floats
+    missed: Singles | None  # (species, sites): see `allow_for_misses`
 
 
 class SiteLikelihood:
@@ -31,63 +48,75 @@ class SiteLikelihood:
         )
 
     def __call__(
-        self, beta: Floats, loadings: Floats, extra: Floats, rng: np.random.Generator
+        self, draw: Parameters, rng: np.random.Generator, known: Known | None = None
     ) -> Floats:
-        fixed = (self.community.offset + beta @ self.community.x.T).astype(f32)
-        blocks = (slice(i, i + SITES_AT_ONCE) for i in range(0, fixed.shape[1], SITES_AT_ONCE))
-        parts = [self._integrate(sites, fixed[:, sites], loadings, extra, rng) for sites in blocks]
-        return np.concatenate(parts) + self.constant
-
-    def _integrate(
-        self,
-        sites: slice,
-        fixed: Singles,
-        loadings: Floats,
-        extra: Floats,
-        rng: np.random.Generator,
-    ) -> Floats:
-        mode, precision = self._find_mode(sites, fixed, loadings, extra)
-        points, log_weight = _draw_points(mode, precision, rng)
-        flat, count = points.reshape(len(points), log_weight.size), len(log_weight)
-        for j, own in enumerate(loadings.astype(f32)):
-            predictor = (own @ flat).reshape(log_weight.shape) + fixed[j]
-            log_weight += self._terms(j, sites, predictor.ravel(), extra, count).density.reshape(
-                count, -1
+        """`known` is for this one draw, by site and factor."""
+        community, loadings = self.community, draw.loadings
+        size = (len(community.y), loadings.shape[1])
+        mean, variance = known or (np.zeros(size, f32), np.ones(size, f32))
+        fixed = (community.offset + draw.beta @ community.x.T + loadings @ mean.T).astype(f32)
+        missed, constant = self._detection(draw)
+        free, parts = variance.any(axis=0), []
+        for first in range(0, size[0], SITES_AT_ONCE):
+            sites = slice(first, first + SITES_AT_ONCE)
+            spread, own = (
+                np.sqrt(variance[sites, free]),
+                None if missed is None else missed[:, sites],
             )
+            block = _Block(sites, fixed[:, sites], loadings[:, free], spread, draw.extra, own)
+            parts.append(self._integrate(block, rng))
+        return np.concatenate(parts) + self.constant + constant
+
+    def _detection(self, draw: Parameters) -> tuple[Singles | None, Floats | float]:
+        """The chances of a miss, and the log chance of the recorded species' histories."""
+        if (visits := self.community.visits) is None or draw.detection is None:
+            return None, 0.0
+        y, history = self.community.y, visits.log_history(draw.detection.beta)
+        return (np.exp(history) * (y == 0)).T.astype(f32), (history * (y == 1)).sum(axis=1)
+
+    def _integrate(self, block: _Block, rng: np.random.Generator) -> Floats:
+        points, log_weight = _draw_points(*self._find_mode(block), rng)
+        flat = (points * block.spread.T[:, None]).reshape(len(points), log_weight.size)
+        for j, own in enumerate(block.loadings.astype(f32)):
+            predictor = (own @ flat).reshape(log_weight.shape) + block.fixed[j]
+            density = self._terms(block, j, predictor.ravel(), len(log_weight)).density
+            log_weight += density.reshape(log_weight.shape)
         top = log_weight.max(axis=0)
         return top + np.log(np.exp(log_weight - top).mean(axis=0))
 
-    def _find_mode(
-        self, sites: slice, fixed: Singles, loadings: Floats, extra: Floats
-    ) -> tuple[Floats, Floats]:
+    def _find_mode(self, block: _Block) -> tuple[Floats, Floats]:
         """By Newton's method. Returns it by site and factor, with the curvature there."""
-        (m, k), n = loadings.shape, fixed.shape[1]
-        mode, products = (
-            np.zeros((n, k)),
-            (loadings[:, :, None] * loadings[:, None]).reshape(m, k * k),
-        )
+        loadings, spread = block.loadings, block.spread
+        (m, k), n = loadings.shape, len(spread)
+        mode = np.zeros((n, k))
+        products = (loadings[:, :, None] * loadings[:, None]).reshape(m, k * k)
         for _ in range(NEWTON_STEPS):
-            predictor = (fixed + loadings @ mode.T).astype(f32, order="C")
+            predictor = (block.fixed + loadings @ (mode * spread).T).astype(f32, order="C")
             _, score, curvature = np.swapaxes(
-                [self._terms(j, sites, predictor[j], extra) for j in range(m)], 0, 1
+                [self._terms(block, j, predictor[j]) for j in range(m)], 0, 1
             )
-            gradient = score.T @ loadings - mode
-            precision = np.eye(k) + (curvature.T @ products).reshape(n, k, k)
+            gradient = score.T @ loadings * spread - mode
+            information = (curvature.T @ products).reshape(n, k, k)
+            precision = np.eye(k) + spread[:, None] * information * spread[..., None]
             step = np.linalg.solve(precision, gradient[..., None])[..., 0]
             if (step * gradient).sum(axis=1).max() < 0.02:
                 break
             # A log link makes a full step overshoot, so no predictor may move by more than 2.
-            mode += step / np.maximum(np.abs(step @ loadings.T).max(axis=1, keepdims=True) / 2, 1)
+            moves = np.abs(step * spread @ loadings.T).max(axis=1, keepdims=True)
+            mode += step / np.maximum(moves / 2, 1)
         return mode, precision
 
-    def _terms(
-        self, j: int, sites: slice, predictor: Singles, extra: Floats, copies: int = 1
-    ) -> Terms:
+    def _terms(self, block: _Block, j: int, predictor: Singles, copies: int = 1) -> Terms:
         family = self.community.columns.families[j]
-        y, weight = self.y[j, sites], self.weight[j, sites]
+        y, weight = self.y[j, block.sites], self.weight[j, block.sites]
         if copies > 1:
             y, weight = np.tile(y, copies), np.tile(weight, copies)
-        return family.terms(y, weight, predictor, np.ascontiguousarray(extra[j, : family.extras]))
+        extra = np.ascontiguousarray(block.extra[j, : family.extras])
+        terms = family.terms(y, weight, predictor, extra)
+        if block.missed is not None:
+            missed = np.tile(block.missed[j], copies)
+            from_python(allow_for_misses)(missed, terms, np.empty_like(missed))
+        return terms
 
 
 def _draw_points(

@@ -1,8 +1,10 @@
 """One record for a planted truth and for every engine's draws."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,12 @@ class Parameters:
     v: Floats  # (..., terms, terms)
     levels: Mapping[str, Floats]  # each random level's loadings, (..., species, factors)
     extra: Floats  # (..., species, most that a family has): see `Family.extras`
+    ranges: Mapping[str, Floats] = field(default_factory=dict)  # of spatial levels, (..., factors)
+    rho: Floats | None = None  # (...): the phylogenetic signal
+    # Detection is a small model of the same form: its beta are pooled about its gamma.
+    detection: "Parameters | None" = None
+    # The factors of the levels beside the sites, (..., units, factors). Few draws keep them.
+    scores: Mapping[str, Floats] = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -36,18 +44,26 @@ class Parameters:
         """Omega_jj."""
         return np.einsum("...h,...h->...", self.loadings, self.loadings)
 
+    def ranges_of(self, level: str) -> Floats:
+        """A level without space has independent units, as a range of zero gives."""
+        return self.ranges.get(level, np.zeros_like(self.levels[level][..., 0, :]))
+
     def map(self, function: Callable[..., Floats], *others: "Parameters") -> "Parameters":
         """Apply a function to each array, along with its counterparts in `others`."""
+
+        def apply(first: Any, *rest: Any) -> Any:
+            if isinstance(first, Mapping):
+                return {name: function(first[name], *(r[name] for r in rest)) for name in first}
+            if isinstance(first, Parameters):
+                return first.map(function, *rest)
+            return None if first is None else function(first, *rest)
+
         records = (self, *others)
-        return Parameters(
-            beta=function(*(record.beta for record in records)),
-            gamma=function(*(record.gamma for record in records)),
-            v=function(*(record.v for record in records)),
-            extra=function(*(record.extra for record in records)),
-            levels={
-                name: function(*(record.levels[name] for record in records)) for name in self.levels
-            },
-        )
+        return Parameters(*(apply(*(getattr(r, f.name) for r in records)) for f in fields(self)))
+
+    def each(self) -> Iterator["Parameters"]:
+        """The single draws of a pooled record."""
+        return (self.map(itemgetter(draw)) for draw in range(len(self.beta)))
 
     def pooled(self, most: int | None = None) -> "Parameters":
         """The chains end to end on one axis, evenly thinned to at most `most` draws."""

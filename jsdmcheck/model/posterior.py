@@ -1,19 +1,28 @@
 """Parameters beside their community, arranged so that functions of them are cheap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Columns, Poisson
-from jsdmcheck.model.parameters import Parameters
+from jsdmcheck.model.levels import Placement, Selection
+from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
 from jsdmcheck.numerics.arrays import Floats, Singles
 
 # Sites by draws, and rows by draws, are never held whole: they go in blocks of this many numbers.
 BLOCK = 2**16
+
+
+class Known(NamedTuple):
+    """What a fit knows of the factors at some sites: each array is by site, factor and draw."""
+
+    mean: Singles
+    variance: Singles
 
 
 @dataclass(frozen=True)
@@ -33,23 +42,23 @@ class Posterior:
 
     @cached_property
     def extra(self) -> Floats:
-        return self._draws_last(self.parameters.extra)
+        return self.draws_last(self.parameters.extra)
 
     @cached_property
     def beta(self) -> Floats:
-        return self._draws_last(self.parameters.beta)
+        return self.draws_last(self.parameters.beta)
 
     @cached_property
     def gamma(self) -> Floats:
-        return self._draws_last(self.parameters.gamma)
+        return self.draws_last(self.parameters.gamma)
 
     @cached_property
     def loadings(self) -> Floats:
-        return self._draws_last(self.parameters.loadings)
+        return self.draws_last(self.parameters.loadings)
 
     @cached_property
     def latent_variance(self) -> Floats:
-        return self._draws_last(self.parameters.latent_variance)
+        return self.draws_last(self.parameters.latent_variance)
 
     @cached_property
     def residual_variance(self) -> Floats:
@@ -82,32 +91,73 @@ class Posterior:
         """a_j = beta_j s_j / sqrt(v_j), a threshold response averaged over the site factors."""
         return self.beta * (np.sqrt(self.residual_variance) / self.total_sd)[:, None]
 
-    def fixed(self, j: int, x: Floats, offset: Floats) -> Singles:
-        """Species j's predictor without the factors, by site and draw."""
+    @cached_property
+    def levels(self) -> dict[str, tuple[Floats, Floats]]:
+        """Each level's loadings, and its factors' ranges."""
+        drawn = self.parameters
+        return {
+            name: (self.draws_last(loadings), self.draws_last(drawn.ranges_of(name)))
+            for name, loadings in drawn.levels.items()
+        }
+
+    @cached_property
+    def detection(self) -> "Posterior":
+        assert self.parameters.detection is not None
+        return Posterior(self.parameters.detection, self.community)
+
+    @cached_property
+    def scores(self) -> dict[str, Floats]:
+        return {name: self.draws_last(own) for name, own in self.parameters.scores.items()}
+
+    def known(self, placements: Sequence[Placement], sites: Selection) -> Known | None:
+        """With a placement in each of the community's levels. The sites' own factors are unknown."""
+        if not placements:
+            return None
+        parts = [
+            level.factors_at(
+                placement.at(sites), self.scores[level.name], self.levels[level.name][1]
+            )
+            for level, placement in zip(self.community.levels, placements, strict=True)
+        ]
+        own = np.zeros((2, parts[0].shape[1], *self.levels[SITE_LEVEL][1].shape), np.float32)
+        own[1] = 1
+        return Known(*np.concatenate([own, *parts], axis=2))
+
+    def fixed(self, j: int, x: Floats, offset: Floats, known: Known | None = None) -> Singles:
+        """Species j's predictor by site and draw, without what is unknown of the factors."""
         fixed = x.astype(np.float32) @ self.beta[j].astype(np.float32)
+        if known is not None:
+            fixed += np.einsum("ihd,hd->id", known.mean, self.loadings[j].astype(np.float32))
         return np.add(fixed, offset.astype(np.float32)[:, None], out=fixed)
 
-    def occurrence(self, j: int, x: Floats, offset: Floats) -> Singles:
-        """The probability of species j by site and draw, at sites whose factors are unknown."""
-        family, fixed = self.columns.families[j], self.fixed(j, x, offset)
-        return family.occurrence(fixed, self.latent_variance[j], self.extra[j])
+    def covariance(self, j: int, k: int, known: Known | None) -> Floats:
+        """Of the unknown part of two species' predictors."""
+        if known is None and j == k:
+            return self.latent_variance[j]
+        products = (self.loadings[j] * self.loadings[k]).astype(np.float32)
+        return products.sum(axis=0) if known is None else (known.variance * products).sum(axis=1)
 
-    def mean(self, j: int, x: Floats, offset: Floats) -> Floats:
+    def occurrence(self, j: int, x: Floats, offset: Floats, known: Known | None = None) -> Singles:
+        """The probability of species j by site and draw, averaged over the unknown factors."""
+        family, fixed = self.columns.families[j], self.fixed(j, x, offset, known)
+        return family.occurrence(fixed, self.covariance(j, j, known), self.extra[j])
+
+    def mean(self, j: int, x: Floats, offset: Floats, known: Known | None = None) -> Floats:
         """Likewise, its mean response."""
-        family, fixed = self.columns.families[j], self.fixed(j, x, offset)
-        return family.mean(fixed, self.latent_variance[j], self.extra[j])
+        family, fixed = self.columns.families[j], self.fixed(j, x, offset, known)
+        return family.mean(fixed, self.covariance(j, j, known), self.extra[j])
 
-    def hurdle_mean(self, j: int, x: Floats, offset: Floats) -> Floats:
+    def hurdle_mean(self, j: int, x: Floats, offset: Floats, known: Known | None = None) -> Floats:
         """Hurdle species j's mean abundance, counting absences.
 
         Sites where it is abundant tend to be those where it is present, so this is not the
         product of the two parts' means: the covariance of the parts shifts the probit.
         """
-        second = self.columns.n_species + self.columns.hurdles.index(j)
-        covariance = (self.loadings[j] * self.loadings[second]).sum(axis=0)
-        present = ndtr((self.fixed(j, x, offset) + covariance) / self.total_sd[j])
-        variance = self.total_sd[second] ** 2
-        return present * Poisson().mean(self.fixed(second, x, offset), variance, self.extra[second])
+        k = self.columns.n_species + self.columns.hurdles.index(j)
+        shifted = self.fixed(j, x, offset, known) + self.covariance(j, k, known)
+        present = ndtr(shifted / np.sqrt(1 + self.covariance(j, j, known)))
+        variance = self.covariance(k, k, known) + self.residual_variance[k]
+        return present * Poisson().mean(self.fixed(k, x, offset, known), variance, self.extra[k])
 
     def richness(self, x: Floats, offset: Floats) -> Floats:
         """Expected richness by site and draw."""
@@ -121,6 +171,6 @@ class Posterior:
         size = max(1, BLOCK // self.n_draws)
         return (slice(first, first + size) for first in range(0, length, size))
 
-    def _draws_last(self, array: Floats) -> Floats:
+    def draws_last(self, array: Floats) -> Floats:
         flat = array.reshape(self.n_draws, *array.shape[len(self.parameters.shape) :])
         return np.ascontiguousarray(np.moveaxis(flat, 0, -1))

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from jsdmcheck.config.schema import Model
 from jsdmcheck.model.community import Community
-from jsdmcheck.model.estimands import ESTIMANDS, Estimand
+from jsdmcheck.model.estimands import ESTIMANDS, Estimand, names_of
 from jsdmcheck.model.families import Poisson
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 
-AXES = ("term", "trait", "level", "species", "species_2")
+AXES = ("term", "trait", "level", "distance", "species", "species_2")
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,14 @@ class Rows:
         return cls({name: index for name, index in every.items() if len(index)}, interpreted)
 
     @classmethod
-    def fitted(cls, community: Community, factors: int, without: Collection[str] = ()) -> "Rows":
-        """Without factors, rescor is 0 / 0, and a plain Poisson's latent_sd is 0."""
+    def fitted(cls, community: Community, model: Model, without: Collection[str] = ()) -> "Rows":
+        """Without the rows that are 0, or 0 / 0, for want of factors."""
         empty = ["rescor"] + ["latent_sd"] * (Poisson() in community.columns.families)
-        return cls.of(community, [*without, *([] if factors else empty)])
+        rows = cls.of(community, [*without, *([] if model.all_factors else empty)])
+        if model.factors or "levelcor" not in rows.classes:
+            return rows
+        index = rows.classes["levelcor"]
+        return replace(rows, classes=rows.classes | {"levelcor": index[index[:, 0] > 0]})
 
     def __len__(self) -> int:
         return sum(map(len, self.classes.values()))
@@ -69,13 +74,12 @@ class Rows:
 
     def labels(self, community: Community) -> dict[str, list]:
         """Columns that say what each row is. Names are for people: nothing parses them."""
-        names = {"term": community.terms, "trait": community.trait_terms}
         columns: dict[str, list] = {key: [] for key in ("estimand", "class", "interpreted", *AXES)}
         for name, index in self.classes.items():
             estimand, count = ESTIMANDS[name], len(index)
             parts = {
-                axis: [names.get(axis, community.species)[i] for i in positions]
-                for axis, positions in zip(estimand.axes, index.T.tolist(), strict=True)
+                axis.removeprefix("visit_"): list(np.array(names_of(community, axis), object)[at])
+                for axis, at in zip(estimand.axes, index.T, strict=True)
             }
             named = map(estimand.label.format, *parts.values()) if parts else [estimand.label]
             columns["estimand"] += named

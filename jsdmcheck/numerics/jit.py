@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache as memoise
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -54,6 +55,12 @@ def entry(purpose: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         return call
 
     return decorate
+
+
+@memoise
+def from_python(step: Any) -> Callable:
+    """A kernel that Python calls too."""
+    return entry("a small routine")(step.py_func)
 
 
 def _load_or_compile(function: Callable, args: tuple, place: Path, purpose: str) -> Callable:

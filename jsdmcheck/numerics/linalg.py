@@ -87,6 +87,16 @@ def project(rows: Singles, vector: Singles, count: int, out: Floats) -> None:
         out[a], out[a + 1], out[a + 2], out[a + 3] = s0, s1, s2, s3
 
 
+@kernel
+def project_exactly(rows: Singles, vector: Singles, count: int, out: Floats) -> None:
+    """In double precision, for a Gram matrix that may be singular and must not be indefinite."""
+    for a in range(count):
+        row, result = rows[a], 0.0
+        for i in range(vector.size):
+            result += np.float64(row[i]) * np.float64(vector[i])
+        out[a] = result
+
+
 @inline
 def dot(left: Floats, right: Floats, size: int) -> float:
     result = 0.0

@@ -3,11 +3,14 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from jsdmcheck.config.schema import Priors
+from jsdmcheck.data.levels import build_levels
 from jsdmcheck.harness.replicate import Experiment
 from jsdmcheck.model.families import Columns
 from jsdmcheck.seeds import TEMPLATE, generator
+from jsdmcheck.simulator.scenario import Scenario
 from jsdmcheck.simulator.sources import Tabled
 
 
@@ -16,6 +19,7 @@ def design_context(experiment: Experiment) -> dict[str, Any]:
     sites, (species, _) = scenario.sites.draw(rng), scenario.draw_traits(rng)
     groups = Columns.of(scenario.families, scenario.classes).groups()
     terms = zip(sites.planted_terms, scenario.gamma, np.sqrt(np.diag(scenario.v)), strict=True)
+    levels = build_levels(scenario.groupings, sites.variables)
     return {
         "scenario": scenario,
         "engine": experiment.engine,
@@ -29,10 +33,17 @@ def design_context(experiment: Experiment) -> dict[str, Any]:
         "planted_traits": species.planted_terms[1:],
         "own_sites": isinstance(scenario.sites.source, Tabled),
         "missing": 0 if scenario.surveyed is None else 1 - scenario.surveyed.mean(),
-        "unfitted": [
-            name
-            for name in scenario.sites.planted.variables
-            if name not in scenario.sites.fitted.variables
-        ],
+        "levels": [(v.name, v.sizes.size, scenario.levels[v.name]) for v in levels],
+        "detection": scenario.fieldwork and expit(scenario.fieldwork.gamma[0, 0]),
+        "unfitted": _unfitted(scenario),
         "priors": {k: v for k, v in scenario.model.priors if v != getattr(Priors(), k)},
     }
+
+
+def _unfitted(scenario: Scenario) -> list[str]:
+    sites, model = scenario.sites, scenario.model
+    return [
+        *(name for name in sites.planted.variables if name not in sites.fitted.variables),
+        *(f"the level {name}" for name in scenario.levels if name not in model.levels),
+        *(["the tree"] if scenario.rho and not model.phylogeny else []),
+    ]

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
 from jsdmcheck.analysis.findings import Findings, pair_matrix
@@ -24,6 +25,7 @@ from jsdmcheck.report.terms import Wording
 
 MOST_NAMED = 70  # species; beyond this their names could not be read
 MOST_TRAIT_ROWS = 40
+TRIANGLES = "Above: all pairs. Below: supported pairs"
 SUPPORT = {
     "Positive": (BLUE, BLUE),
     "Negative": (VERMILION, VERMILION),
@@ -72,32 +74,74 @@ def _intervals(panel: Axes, rows: pd.DataFrame, large: bool) -> None:
     panel.locator_params("x", nbins=4)
 
 
+def detection(findings: Findings, words: Wording) -> Figure | None:
+    if (coding := findings.dataset.visit_coding) is None:
+        return None
+    chances, effects, columns = (
+        findings.of("detection"),
+        findings.of("detection_effect"),
+        coding.columns[1:4],
+    )
+    order, named = np.argsort(chances.estimate.to_numpy()), len(chances) <= MOST_NAMED
+    figure, axes = panels(
+        1 + len(columns), 4, 1.2 + 0.115 * len(chances) if named else 3.5, sharey=True
+    )
+    _intervals(axes[0], chances.iloc[order].assign(supported=True), named)
+    axes[0].set(xlim=(0, 1), xlabel="Chance on the mean visit")
+    for panel, column in zip(axes[1:], columns, strict=True):
+        _intervals(panel, effects[effects.term == column.name].iloc[order], named)
+        panel.set(title=wrapped(column.name, 22), xlabel="Effect on the logit scale")
+    names = [short(name) for name in chances.species.iloc[order]] if named else []
+    axes[0].set_yticks(range(len(names)), names, fontsize=6.5)
+    axes[0].set_title("Detection")
+    return figure
+
+
 def associations(findings: Findings, words: Wording) -> Figure | None:
-    pairs, species = findings.of("latcor"), findings.dataset.community.species
+    pairs, m = findings.of("latcor"), len(findings.dataset.community.species)
     if pairs.empty:
         return None
-    m, order = len(species), findings.association_order
-    everything, supported = (
-        pair_matrix(values, m)[np.ix_(order, order)]
-        for values in (pairs.estimate, pairs.estimate * pairs.supported)
-    )
-    matrix = np.where(np.tri(m, dtype=bool), supported, everything)
-    np.fill_diagonal(matrix, np.nan)
     side = min(style.WIDTH, 3.4 + 0.09 * m)
     figure = Figure(figsize=(side, side * 0.87), layout="constrained")
-    panel = figure.subplots()
+    image = _matrix(panel := figure.subplots(), findings, pairs, MOST_NAMED, min(8, 330 / m))
+    panel.set_title(TRIANGLES)
+    figure.colorbar(image, shrink=0.6, label="Residual correlation (latcor)")
+    return figure
+
+
+def level_associations(findings: Findings, words: Wording) -> Figure | None:
+    levels = list(findings.of("levelcor").groupby("level", sort=False))
+    if not levels:
+        return None
+    figure, axes = panels(len(levels), 2, 3.4)
+    size = min(7, 160 / len(findings.dataset.community.species))
+    for panel, (name, pairs) in zip(axes, levels, strict=True):
+        image = _matrix(panel, findings, pairs, MOST_NAMED // 2, size)
+        panel.set_title(short(str(name)))
+    figure.suptitle(TRIANGLES)
+    figure.colorbar(image, ax=axes, shrink=0.6, label="The level's part of latcor")
+    return figure
+
+
+def _matrix(
+    panel: Axes, findings: Findings, pairs: pd.DataFrame, most: int, size: float
+) -> AxesImage:
+    species, order = findings.dataset.community.species, findings.association_order
+    everything, supported = (
+        pair_matrix(values, len(species))[np.ix_(order, order)]
+        for values in (pairs.estimate, pairs.estimate * pairs.supported)
+    )
+    matrix = np.where(np.tri(len(species), dtype=bool), supported, everything)
+    np.fill_diagonal(matrix, np.nan)
     colours = colormaps[style.DIVERGING].with_extremes(bad=GREY)
     image = panel.imshow(matrix, cmap=colours, vmin=-1, vmax=1, interpolation="none")
-    names = [short(species[j], 24) for j in order] if m <= MOST_NAMED else []
-    size = min(8, 330 / m)
+    names = [short(species[j], 24) for j in order] if len(species) <= most else []
     panel.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
     panel.set_yticks(range(len(names)), names, fontsize=size)
     panel.tick_params(length=0)
     panel.spines[:].set(visible=True, linewidth=0.5)
-    panel.set_title("Above: all pairs. Below: supported pairs")
-    panel.set_xlabel("" if names else f"{m} species, with similar ones together")
-    figure.colorbar(image, shrink=0.6, label="Residual correlation (latcor)")
-    return figure
+    panel.set_xlabel("" if names else f"{len(species)} species, with similar ones together")
+    return image
 
 
 def variance(findings: Findings, words: Wording) -> Figure | None:
@@ -114,7 +158,7 @@ def variance(findings: Findings, words: Wording) -> Figure | None:
     colours = list(
         style.PALETTE[:terms] if terms < 8 else colormaps["viridis"].resampled(terms)(range(terms))
     )
-    colours += ["#555555"] * (len(mean) - terms - 1) + [PALE]
+    colours += [*map(str, np.linspace(0.25, 0.68, len(mean) - terms - 1)), PALE]
     edges = np.arange(len(species) + 1) - 0.5
     for part, row, colour in zip(shares[order].T, mean.itertuples(), colours, strict=True):
         label = f"{short(row.component)}, mean {row.estimate:.0%}"

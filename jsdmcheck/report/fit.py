@@ -7,12 +7,13 @@ import pandas as pd
 
 from jsdmcheck.analysis.findings import Findings
 from jsdmcheck.analysis.scores import INFLUENTIAL
+from jsdmcheck.analysis.spatial import distance_unit
 from jsdmcheck.data.coding import Column
 from jsdmcheck.engines.interface import FIT_RULE
 from jsdmcheck.model.community import INTERCEPT
-from jsdmcheck.report import check_figures, effect_figures, gradient_figures
+from jsdmcheck.report import check_figures, effect_figures, gradient_figures, spatial_figures
 from jsdmcheck.report.pages import MOST_ROWS, number, render
-from jsdmcheck.report.style import save, styled
+from jsdmcheck.report.style import for_print, styled
 from jsdmcheck.report.terms import Wording
 
 FIGURES = {
@@ -23,13 +24,16 @@ FIGURES = {
     "mean-response": gradient_figures.mean_response,
     "variance": effect_figures.variance,
     "associations": effect_figures.associations,
+    "levels": effect_figures.level_associations,
+    "correlogram": spatial_figures.correlogram,
+    "map": spatial_figures.fitted_map,
+    "detection": effect_figures.detection,
     "model-fit": check_figures.model_fit,
     "checks": check_figures.predictive_checks,
     "residuals": check_figures.residuals,
     "traces": check_figures.traces,
 }
 FIGURE_FILES = tuple(f"figures/{name}.{kind}" for name in FIGURES for kind in ("png", "pdf"))
-PRINT_DPI = 300
 
 
 def headline(record: dict) -> str:
@@ -50,12 +54,12 @@ def headline(record: dict) -> str:
 
 
 def figure_files(findings: Findings, record: dict) -> dict[str, bytes]:
-    files, words = {}, Wording(record["units"], findings.dataset.community.columns)
+    files: dict[str, bytes] = {}
+    words = Wording.of(findings.dataset, record)
     with styled():
         for name, draw in FIGURES.items():
             if figure := draw(findings, words):
-                for kind in ("png", "pdf"):
-                    files[f"figures/{name}.{kind}"] = save(figure, kind, PRINT_DPI)
+                files |= for_print(figure, f"figures/{name}")
     return files
 
 
@@ -74,8 +78,8 @@ def report_pages(
         config=record["config"],
         headline=headline(record),
         validation=validation,
-        notes=dataset.survey.notes,
-        words=Wording(record["units"], findings.dataset.community.columns),
+        notes=dataset.notes,
+        words=Wording.of(findings.dataset, record),
         effects=[_effect(findings, column) for column in columns if column.alone],
         entangled=[_support(findings, column) for column in columns[1:] if not column.alone],
         traits=_trait_effects(findings),
@@ -86,6 +90,11 @@ def report_pages(
         correlation=scores.rank_correlation.describe(),
         variance=findings.variance[findings.variance.species == ""].to_dict("records"),
         pairs=_counts(pairs) | {"top": _most_telling(pairs[pairs.supported])},
+        levels=_pairs_by(findings.of("levelcor"), ["level"]),
+        lags=_lags(findings),
+        rho=_first(findings.of("rho")),
+        signal=findings.signal,
+        detection=_detection(findings),
         auc=scores.auc.describe(),
         tjur=scores.tjur_r2.describe(),
         waic=findings.waic,
@@ -163,6 +172,40 @@ def _spreads(findings: Findings) -> dict:
     for row in rows.to_dict("records"):
         by_species.setdefault(row["species"], {})[row["class"]] = row
     return {"classes": list(rows["class"].unique()), "species": by_species}
+
+
+def _pairs_by(pairs: pd.DataFrame, keys: list[str]) -> list[dict]:
+    groups = pairs.groupby(keys, sort=False)
+    return [dict(zip(keys, key, strict=True)) | _counts(rows) for key, rows in groups]
+
+
+def _lags(findings: Findings) -> list[dict]:
+    """For each level and distance: the species' own correlations, and their pairs'."""
+    pairs = _pairs_by(findings.of("spatialcor"), ["level", "distance"])
+    own = findings.of("autocor").groupby(["level", "distance"], sort=False)
+    return [
+        {"level": level, "distance": distance, "mean": rows.estimate.mean()}
+        | {
+            "unit": distance_unit(findings.dataset, level),
+            "top": _first(rows.nlargest(1, "estimate")),
+        }
+        | {"pairs": pairs[position] if pairs else None}
+        for position, ((level, distance), rows) in enumerate(own)
+    ]
+
+
+def _detection(findings: Findings) -> dict | None:
+    if (coding := findings.dataset.visit_coding) is None:
+        return None
+    chances, effects, means = map(findings.of, ("detection", "detection_effect", "detection_mean"))
+    return {
+        "species": chances.sort_values("estimate").to_dict("records"),
+        "effects": [
+            {"column": column, "mean": _first(means[means.term == column.name])}
+            | _counts(effects[effects.term == column.name])
+            for column in coding.columns[1:]
+        ],
+    }
 
 
 def _mixing(estimates: pd.DataFrame) -> list[dict]:

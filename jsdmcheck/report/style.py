@@ -19,6 +19,7 @@ GREY, PALE = "#7F7F7F", "#D9D9D9"
 DIVERGING = "RdBu"  # red is negative and blue positive, as with VERMILION and BLUE
 Look = dict[str, Any]  # keyword arguments for matplotlib
 MOST_PANELS = 12
+PRINT_DPI = 300
 WIDTH = 7.2  # inches: a journal's full page
 STYLE: Any = {
     "font.size": 8,
@@ -68,3 +69,7 @@ def save(figure: Figure, kind: str = "png", dpi: int = 130) -> bytes:
     figure.savefig(buffer, format=kind, dpi=dpi, metadata=undated)
     figure.set_layout_engine("none")  # A second format can keep the layout just found.
     return buffer.getvalue()
+
+
+def for_print(figure: Figure, stem: str) -> dict[str, bytes]:
+    return {f"{stem}.{kind}": save(figure, kind, PRINT_DPI) for kind in ("png", "pdf")}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from jsdmcheck.data.coding import Column
+from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.model.families import Columns
 from jsdmcheck.report.pages import significant
 
@@ -11,6 +12,15 @@ from jsdmcheck.report.pages import significant
 class Wording:
     units: dict[str, str]
     columns: Columns
+    detection: bool = False  # then the model describes presence, not records
+
+    @classmethod
+    def of(cls, dataset: Dataset, record: dict) -> "Wording":
+        return cls(record["units"], dataset.community.columns, dataset.community.visits is not None)
+
+    @property
+    def recorded(self) -> str:
+        return "present" if self.detection else "recorded"
 
     @property
     def scale(self) -> str:
@@ -20,6 +30,8 @@ class Wording:
 
     @property
     def record(self) -> str:
+        if self.detection:
+            return "presence"
         return "a record in one trial" if self.columns.having("repeated").size else "a record"
 
     def all(self, quality: str) -> bool:

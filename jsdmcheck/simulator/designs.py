@@ -11,6 +11,7 @@ from jsdmcheck.data import joins
 from jsdmcheck.data.coding import require_full_rank
 from jsdmcheck.data.expression import Expression
 from jsdmcheck.data.formula import Formula, parse_formula, parse_offset, quote
+from jsdmcheck.data.levels import read_level_variables
 from jsdmcheck.data.responses import families_of
 from jsdmcheck.data.table import Table, read_table
 from jsdmcheck.errors import InputError, listing, suggest
@@ -19,14 +20,21 @@ from jsdmcheck.model.community import INTERCEPT
 from jsdmcheck.model.families import Columns, NegativeBinomial, Ordinal
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.seeds import COMMUNITY, TEMPLATE, generator
-from jsdmcheck.simulator.plant import Scenario
-from jsdmcheck.simulator.sources import Side, Simulated, Tabled
+from jsdmcheck.simulator.scenario import Scenario
+from jsdmcheck.simulator.sources import Side, Simulated, Tabled, require_simulated
+from jsdmcheck.simulator.structure import (
+    fieldwork,
+    fitted_levels,
+    planted_levels,
+    true_levels,
+    with_distances,
+)
 
 MEAN = "mean"
 
 
 def design_scenario(study: DesignStudy) -> Scenario:
-    design = study.design
+    design = study.design.model_copy(update={"levels": planted_levels(study.design)})
     table = None
     if design.sites is not None:
         table = read_table(design.sites, "sites", [*design.gamma, *joins.id_headers("site")])
@@ -40,6 +48,9 @@ def design_scenario(study: DesignStudy) -> Scenario:
     require_memory(sites.size * species.size * (48 + design.visits), "One simulated community")
     rng = generator(study.seed, TEMPLATE)
     term_names, trait_names = _checked_terms(sites, rng), _checked_terms(species, rng)
+    model = model.model_copy(update={"levels": fitted_levels(design, study.model)})
+    if model.levels:
+        model = with_distances(model, sites.draw(rng).variables)
     families = families_of(
         species.names, Model(family=design.family, families=design.families), "design"
     )
@@ -59,8 +70,9 @@ def design_scenario(study: DesignStudy) -> Scenario:
         model=model,
         planted_offset=offsets[0],
         fitted_offset=offsets[1],
-        visits=design.visits,
-        detection=design.detection,
+        levels=true_levels(design),
+        rho=design.rho,
+        fieldwork=fieldwork(design, sites, model),
     )
     if design.community == "fixed":
         return replace(scenario, fixed=scenario.draw_species(generator(study.seed, COMMUNITY)))
@@ -77,9 +89,7 @@ def _fitted_model(study: DesignStudy, terms: str, traits: str) -> Model:
     named = Columns.of([design.family, *design.families.values()])
     if model.trials not in (None, str(design.trials)):
         raise InputError("In a design, set the number of trials with design.trials.")
-    if (design.visits, design.detection) != (1, 1) and (
-        named.hurdles or named.having("presence_only").size < named.n_species
-    ):
+    if design.has_fieldwork and not named.is_presence:
         raise InputError("design.visits and design.detection apply only to presence and absence.")
     trials = str(design.trials) if named.having("repeated").size else None
     return model.model_copy(update=changes | {"trials": trials})
@@ -114,8 +124,10 @@ def _site_side(
     if table is None:
         names = [*planted.variables, *planted_offset, *design.covariates]
         fitted = parse_formula(fitted_text, list(dict.fromkeys(names)))
-        _require_simulated([*fitted.variables, *fitted_offset], names, "covariates")
-        source = _simulated(names, design.covariates, design)
+        require_simulated(
+            [*fitted.variables, *fitted_offset], names, "design.gamma or design.covariates"
+        )
+        source = replace(_simulated(names, design.covariates, design), levels=design.levels)
         return Side(source, design.n_sites or 0, planted, fitted, "site")
     fitted = parse_formula(fitted_text, planted.variables)
     both = Formula(planted.terms + fitted.terms + tuple((o,) for o in offsets if o))
@@ -123,24 +135,16 @@ def _site_side(
     rows = joins.read_sites(table, None, both.variables)
     levelled = {key.partition("[")[0] for key in design.gamma if "[" in key} | both.categories
     variables = {name: table.variable(name, rows, name in levelled) for name in both.variables}
+    variables = {**read_level_variables(table, rows, design.levels), **variables}
     return Side(Tabled(variables, rows), design.n_sites or len(rows), planted, fitted, "site")
 
 
 def _species_side(design: Design, planted: Formula, fitted_text: str) -> Side:
     names = [*planted.variables, *design.traits]
     fitted = parse_formula(fitted_text, list(dict.fromkeys(names)))
-    _require_simulated(fitted.variables, names, "traits")
+    require_simulated(fitted.variables, names, "design.gamma or design.traits")
     source = _simulated(names, design.traits, design)
     return Side(source, design.n_species or 0, planted, fitted, "sp")
-
-
-def _require_simulated(used: Sequence[str], simulated: Sequence[str], kind: str) -> None:
-    for name in used:
-        if name not in simulated:
-            raise InputError(
-                f"The model uses {name!r}, which the design does not simulate."
-                f"{suggest(name, simulated)} Add it to design.gamma or design.{kind}."
-            )
 
 
 def _simulated(names: Sequence[str], declared: dict[str, Variable], design: Design) -> Simulated:
@@ -152,6 +156,8 @@ def _simulated(names: Sequence[str], declared: dict[str, Variable], design: Desi
                 a, b = order.index(first), order.index(second)
                 if matrix[a, b] not in (0, value):
                     raise InputError(f"design.correlations: {first} and {second} have two values.")
+                if variables[first].level != variables[second].level:
+                    raise InputError(f"design.correlations: {first} and {second} differ in level.")
                 matrix[a, b] = matrix[b, a] = value
     try:
         return Simulated(variables, np.linalg.cholesky(matrix))
@@ -175,7 +181,7 @@ def _checked_terms(side: Side, rng: np.random.Generator) -> tuple[str, ...]:
     if isinstance(side.source, Tabled):
         sample = replace(side, size=len(side.source.names)).draw(rng)
     else:  # In a small sample, a binary variable may be constant by chance.
-        sample = replace(side, size=1000).draw(rng)
+        sample = replace(side, source=replace(side.source, levels={}), size=1000).draw(rng)
     require_full_rank(sample.fitted, sample.fitted_terms, "In the fitted model")
     if side.size < len(sample.fitted_terms):
         kind = "sites" if side.prefix == "site" else "species"

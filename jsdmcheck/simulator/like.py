@@ -1,19 +1,20 @@
-"""A scenario that copies a fit: its sites, traits and missing cells, and its species pool."""
+"""A scenario that copies a fit: its sites, visits, traits, tree, and species pool."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from jsdmcheck.config.schema import Study
+from jsdmcheck.config.schema import Grouping, Model, Study
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.data.formula import Formula, parse_formula, parse_offset
 from jsdmcheck.data.responses import families_of
 from jsdmcheck.errors import InputError, listing
-from jsdmcheck.model.parameters import Parameters
+from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.seeds import COMMUNITY, generator
-from jsdmcheck.simulator.plant import Scenario, Species
+from jsdmcheck.simulator.scenario import Fieldwork, Scenario, TrueLevel
 from jsdmcheck.simulator.sources import Side, Tabled
+from jsdmcheck.simulator.structure import with_distances
 
 
 def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario:
@@ -28,6 +29,8 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
         raise InputError(
             "n_species cannot change in a fixed community, or one of several families."
         )
+    if survey.relatedness is not None and (study.design.n_species or 0) > len(families):
+        raise InputError("n_species cannot exceed the number of species in the fit's tree.")
     scenario = Scenario(
         sites=_side(sites, study.design.n_sites, dataset.coding.formula, model.formula, "site"),
         species=_side(
@@ -39,19 +42,50 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
         trials=parse_offset(dataset.model.trials),
         gamma=pooled.gamma.mean(axis=0),
         v=pooled.v.mean(axis=0),
-        loading_sd=loading_scales(pooled.loadings),
-        model=model,
+        loading_sd=loading_scales(pooled.levels[SITE_LEVEL]),
+        model=with_distances(model, survey.covariates),
         planted_offset=parse_offset(dataset.model.offset),
         fitted_offset=parse_offset(model.offset),
         surveyed=dataset.community.observed[:, : len(families)],
+        levels={name: _level(own, pooled, name) for name, own in dataset.model.levels.items()},
+        rho=None if pooled.rho is None else float(pooled.rho.mean()),
+        relatedness=survey.relatedness,
+        fieldwork=_fieldwork(dataset, pooled.detection, model),
     )
     if scenario.fitted_offset:
         _require_saved(Formula(((scenario.fitted_offset,),)), sites)
     if study.design.community == "random":
         return scenario
-    traits, columns = scenario.draw_traits(generator(study.seed, COMMUNITY))
-    beta, loadings = pooled.beta.mean(axis=0), _mean_loadings(pooled.loadings)
-    return replace(scenario, fixed=Species(traits, columns, beta, loadings, scenario.extra))
+    species, mean = scenario.draw_species(generator(study.seed, COMMUNITY)), pooled.map(_mean)
+    levels = {name: _mean_loadings(loadings) for name, loadings in pooled.levels.items()}
+    fitted = replace(species.parameters, beta=mean.beta, levels=levels, detection=mean.detection)
+    return replace(scenario, fixed=replace(species, parameters=fitted))
+
+
+def _mean(draws: Floats) -> Floats:
+    return draws.mean(axis=0)
+
+
+def _level(grouping: Grouping, pooled: Parameters, name: str) -> TrueLevel:
+    """Factors with different ranges cannot be rotated, so each draw's are matched by their size."""
+    loadings = pooled.levels[name]
+    if not grouping.coordinates:
+        return TrueLevel(grouping, loading_scales(loadings), np.zeros(loadings.shape[2]))
+    squares = (loadings**2).mean(axis=1)
+    order = np.argsort(-squares, axis=1)
+    squares, ranges = (np.take_along_axis(a, order, 1) for a in (squares, pooled.ranges[name]))
+    return TrueLevel(grouping, np.sqrt(_mean(squares)), np.median(ranges, axis=0))
+
+
+def _fieldwork(dataset: Dataset, detection: Parameters | None, model: Model) -> Fieldwork | None:
+    records, coding = dataset.survey.visits, dataset.visit_coding
+    if not (records and coding and detection):
+        return None
+    table = Tabled(records.covariates, records.names)
+    visits = _side(table, None, coding.formula, model.detection, "visit")
+    return Fieldwork(
+        visits, records.site, _mean(detection.gamma), _mean(detection.v), ~np.isnan(records.y)
+    )
 
 
 def loading_scales(loadings: Floats) -> Floats:
@@ -59,14 +93,16 @@ def loading_scales(loadings: Floats) -> Floats:
     if not loadings.size:
         return np.empty(0)
     singular = np.linalg.svd(loadings, compute_uv=False)
-    return np.sqrt((singular**2).mean(axis=0) / loadings.shape[1])
+    scales = np.sqrt((singular**2).mean(axis=0) / loadings.shape[1])
+    return np.pad(scales, (0, loadings.shape[2] - scales.size))
 
 
 def _mean_loadings(loadings: Floats) -> Floats:
     """Loadings of the same rank whose Omega is nearest to the posterior mean of Omega."""
     count, _, factors = loadings.shape
     values, vectors = np.linalg.eigh(np.tensordot(loadings, loadings, ((0, 2), (0, 2))) / count)
-    return (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :factors]
+    scaled = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :factors]
+    return np.pad(scaled, ((0, 0), (0, factors - scaled.shape[1])))
 
 
 def _side(table: Tabled, size: int | None, planted: Formula, text: str | None, prefix: str) -> Side:

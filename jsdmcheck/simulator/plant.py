@@ -1,89 +1,21 @@
 """Draw one community, and state its truth in the terms of the fitted model."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jsdmcheck.config.schema import MAX_COUNT, Model
+from jsdmcheck.config.schema import MAX_COUNT
 from jsdmcheck.data.coding import offset_values, trial_counts
-from jsdmcheck.data.expression import Expression
-from jsdmcheck.data.responses import families_of
+from jsdmcheck.data.levels import build_levels
 from jsdmcheck.errors import InputError
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Columns
-from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
+from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
-from jsdmcheck.numerics.arrays import Flags, Floats
-from jsdmcheck.simulator.sources import Sample, Side, Tabled
-
-
-@dataclass(frozen=True)
-class Species:
-    traits: Sample
-    columns: Columns
-    beta: Floats
-    loadings: Floats
-    extra: Floats
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """Everything that a replicate needs but its seed."""
-
-    sites: Side
-    species: Side
-    families: list[str]  # planted, by the rows of the species' source
-    extra: Floats  # by the columns that those families make
-    gamma: Floats  # planted terms by planted trait terms
-    v: Floats
-    loading_sd: Floats
-    model: Model
-    classes: int = 2
-    trials: Expression | None = None
-    planted_offset: Expression | None = None
-    fitted_offset: Expression | None = None
-    fixed: Species | None = None
-    surveyed: Flags | None = None  # by the rows of the two sources
-    visits: int = 1
-    detection: float = 1.0
-
-    def __post_init__(self) -> None:
-        """Otherwise an estimate and its truth would be on different scales."""
-        for pair in set(
-            zip(self.families, self.fitted_families(range(len(self.families))), strict=True)
-        ):
-            if len(set(pair)) > 1 and Columns.of(pair).having("counts").size < 2:
-                raise InputError(
-                    f"{pair[0]} responses are planted but {pair[1]} ones fitted. Only the count "
-                    "families share a scale, so only they can stand in for one another."
-                )
-
-    def fitted_families(self, rows: Iterable[int]) -> list[str]:
-        source = self.species.source
-        names = families_of(
-            source.names if isinstance(source, Tabled) else self.species.names, self.model
-        )
-        return [names[row] for row in rows]
-
-    def draw_traits(self, rng: np.random.Generator) -> tuple[Sample, Columns]:
-        """The species, with a row of traits for each column of the responses."""
-        traits = self.species.draw(rng)
-        columns = Columns.of([self.families[row] for row in traits.rows], self.classes)
-        planted, planted_terms = columns.traits(traits.planted, traits.planted_terms)
-        fitted, fitted_terms = columns.traits(traits.fitted, traits.fitted_terms)
-        traits = replace(traits, planted=planted, planted_terms=planted_terms)
-        return replace(traits, fitted=fitted, fitted_terms=fitted_terms), columns
-
-    def draw_species(self, rng: np.random.Generator) -> Species:
-        traits, columns = self.draw_traits(rng)
-        m = len(traits.planted)
-        scatter = rng.multivariate_normal(np.zeros(len(self.v)), self.v, m, method="eigh")
-        loadings = self.loading_sd * rng.standard_normal((m, self.loading_sd.size))
-        source = Columns.of(self.families)
-        second = {row: source.n_species + i for i, row in enumerate(source.hurdles)}
-        extra = self.extra[[*traits.rows, *(second[traits.rows[j]] for j in columns.hurdles)]]
-        return Species(traits, columns, traits.planted @ self.gamma.T + scatter, loadings, extra)
+from jsdmcheck.model.visits import Visits, visits_of
+from jsdmcheck.numerics.arrays import Floats
+from jsdmcheck.simulator.scenario import Fieldwork, Scenario, Species
+from jsdmcheck.simulator.sources import Sample
 
 
 @dataclass(frozen=True)
@@ -91,40 +23,46 @@ class Planted:
     community: Community  # as the fit sees it
     truth: Posterior
     sites: Sample
-    traits: Sample
-    detections: Flags | None  # (visits, sites, species), if the design has visits
+    species: Species
+    visits: Sample | None
+    detections: Visits | None  # whether or not the fit sees them
 
 
 def plant(scenario: Scenario, rng: np.random.Generator) -> Planted:
-    species = scenario.fixed or scenario.draw_species(rng)
-    sites, traits = scenario.sites.draw(rng), species.traits
+    species, model = scenario.fixed or scenario.draw_species(rng), scenario.model
+    sites, visits = scenario.sites.draw(rng), None
     world = _unrecorded(scenario, sites, species)
-    planted = replace(world, x=sites.planted)
-    y, detections = planted.simulate(species.beta, species.loadings, species.extra, rng), None
-    if (y[:, species.columns.having("counts")] > MAX_COUNT).any():
+    if scenario.fieldwork:
+        visits, blank = _draw_visits(scenario.fieldwork, sites, species, rng)
+        world = replace(world, visits=blank)
+    recorded = world.simulate(species.parameters, rng)
+    if (recorded.y[:, species.columns.having("counts")] > MAX_COUNT).any():
         raise InputError(f"The design gave a count above the limit of {MAX_COUNT:,}.")
-    if scenario.visits > 1 or scenario.detection < 1:
-        seen = (rng.random(y.shape) < scenario.detection for _ in range(scenario.visits))
-        detections = np.array([(y > 0) & visit for visit in seen])
-        y = detections.max(axis=0).astype(float)
     community = replace(
-        world,
-        y=y,
+        recorded,
+        x=sites.fitted,
         offset=offset_values(scenario.fitted_offset, sites.variables, sites.names),
-        columns=Columns.of(scenario.fitted_families(traits.rows), scenario.classes),
+        columns=Columns.of(scenario.fitted_families(species.traits.rows), scenario.classes),
+        levels=build_levels(model.levels, sites.variables),
+        relatedness=world.relatedness if model.phylogeny else None,
+        visits=None,
     )
-    return Planted(community, _truth(scenario, species, sites, world), sites, traits, detections)
+    if visits and recorded.visits and model.detection is not None:
+        fitted = replace(recorded.visits, x=visits.fitted, terms=visits.fitted_terms)
+        community = replace(community, visits=fitted)
+    truth = _truth(species, sites, visits, replace(world, levels=community.levels))
+    return Planted(community, truth, sites, species, visits, recorded.visits)
 
 
 def _unrecorded(scenario: Scenario, sites: Sample, species: Species) -> Community:
-    """The planted families and offset, with a zero wherever there will be a record."""
+    """The planted world, with a zero wherever there will be a record."""
     traits, columns = species.traits, species.columns
     y = np.zeros((len(sites.names), len(columns.families)))
     if scenario.surveyed is not None:
         y[~scenario.surveyed[np.ix_(sites.rows, traits.rows[columns.owners])]] = np.nan
     return Community(
         y=y,
-        x=sites.fitted,
+        x=sites.planted,
         t=traits.fitted,
         offset=offset_values(scenario.planted_offset, sites.variables, sites.names),
         trials=trial_counts(scenario.trials, sites.variables, sites.names),
@@ -132,21 +70,42 @@ def _unrecorded(scenario: Scenario, sites: Sample, species: Species) -> Communit
         species=columns.names(traits.names),
         terms=sites.fitted_terms,
         trait_terms=traits.fitted_terms,
+        levels=build_levels(scenario.groupings, sites.variables),
+        relatedness=columns.relatedness(species.tree.relatedness if species.tree else None),
     )
 
 
-def _truth(scenario: Scenario, species: Species, sites: Sample, world: Community) -> Posterior:
+def _draw_visits(
+    fieldwork: Fieldwork, sites: Sample, species: Species, rng: np.random.Generator
+) -> tuple[Sample, Visits]:
+    rows, site = visits_of(
+        fieldwork.site, 1 + max(fieldwork.site.max(), sites.rows.max()), sites.rows
+    )
+    sample, y = fieldwork.visits.draw(rng).at(rows), np.zeros((rows.size, species.traits.rows.size))
+    if fieldwork.looked is not None:
+        y[~fieldwork.looked[np.ix_(rows, species.traits.rows)]] = np.nan
+    return sample, Visits(y, sample.planted, sample.planted_terms, site, len(sites.names))
+
+
+def _truth(species: Species, sites: Sample, visits: Sample | None, world: Community) -> Posterior:
     """The fitted terms come first, so one row index serves the truth and the fit."""
-    x, by_term = _express(sites)
-    _, by_trait = _express(species.traits)
-    parameters = Parameters(
-        beta=species.beta @ by_term.T,
-        gamma=by_term @ scenario.gamma @ by_trait.T,
-        v=by_term @ scenario.v @ by_term.T,
-        levels={SITE_LEVEL: species.loadings},
-        extra=species.extra,
-    )
+    x, parameters = _in_fitted_terms(species.parameters, sites)
+    parameters = replace(parameters, gamma=parameters.gamma @ _express(species.traits)[1].T)
+    if visits and world.visits and parameters.detection:
+        by_visit, detection = _in_fitted_terms(parameters.detection, visits)
+        parameters = replace(parameters, detection=detection)
+        world = replace(world, visits=replace(world.visits, x=by_visit))
     return Posterior(parameters.map(lambda array: array[None, None]), replace(world, x=x))
+
+
+def _in_fitted_terms(planted: Parameters, sample: Sample) -> tuple[Floats, Parameters]:
+    x, by_term = _express(sample)
+    beta, gamma, v = (
+        planted.beta @ by_term.T,
+        by_term @ planted.gamma,
+        by_term @ planted.v @ by_term.T,
+    )
+    return x, replace(planted, beta=beta, gamma=gamma, v=v)
 
 
 def _express(sample: Sample) -> tuple[Floats, Floats]:

@@ -1,16 +1,20 @@
 """Where a replicate's covariates and traits come from: distributions, or the rows of a table."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
-from jsdmcheck.config.schema import Variable
+from jsdmcheck.config.schema import PlantedLevel, Variable
 from jsdmcheck.data.coding import Coding
 from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.formula import Formula
+from jsdmcheck.data.levels import build_levels
+from jsdmcheck.errors import InputError, suggest
 from jsdmcheck.numerics.arrays import Floats, Integers
+from jsdmcheck.simulator.units import draw_units
 
 
 @dataclass(frozen=True)
@@ -19,11 +23,20 @@ class Simulated:
 
     variables: dict[str, Variable]
     cholesky: Floats
+    levels: dict[str, PlantedLevel] = field(default_factory=dict)
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Variables, Integers]:
-        scores = self.cholesky @ rng.standard_normal((len(self.variables), size))
+        normals = rng.standard_normal((len(self.variables), size))
+        units = draw_units(self.levels, size, rng)
+        for level in build_levels(self.levels, units):
+            own = np.flatnonzero([kind.level == level.name for kind in self.variables.values()])
+            normals[own] = level.draw(np.full(own.size, self.levels[level.name].range or 0), rng).T
+        # Row by row, so that equal normals give exactly equal scores.
+        scores = [(weights[:, None] * normals).sum(axis=0) for weights in self.cholesky]
         pairs = zip(self.variables.items(), scores, strict=True)
-        return {name: _from_score(kind, z) for (name, kind), z in pairs}, np.arange(size)
+        return {**units, **{name: _from_score(kind, z) for (name, kind), z in pairs}}, np.arange(
+            size
+        )
 
 
 def _from_score(kind: Variable, z: Floats) -> Floats:
@@ -49,7 +62,7 @@ class Tabled:
 
 @dataclass(frozen=True)
 class Sample:
-    """One replicate's sites, or its species."""
+    """One replicate's sites, its species or its visits."""
 
     names: list[str]
     variables: Variables
@@ -59,10 +72,15 @@ class Sample:
     planted_terms: tuple[str, ...]
     fitted_terms: tuple[str, ...]
 
+    def at(self, rows: Integers) -> "Sample":
+        variables = {name: values[rows] for name, values in self.variables.items()}
+        arrays = {name: getattr(self, name)[rows] for name in ("rows", "planted", "fitted")}
+        return replace(self, names=[self.names[row] for row in rows], variables=variables, **arrays)
+
 
 @dataclass(frozen=True)
 class Side:
-    """How to draw the sites, or the species, with the planted and the fitted model matrix."""
+    """How to draw a sample, with the planted and the fitted model matrix."""
 
     source: Simulated | Tabled
     size: int
@@ -87,3 +105,12 @@ class Side:
         )
         matrices = planted.matrix(variables, self.names), fitted.matrix(variables, self.names)
         return Sample(self.names, variables, rows, *matrices, planted.names, fitted.names)
+
+
+def require_simulated(used: Sequence[str], simulated: Sequence[str], keys: str) -> None:
+    for name in used:
+        if name not in simulated:
+            raise InputError(
+                f"The model uses {name!r}, which the design does not simulate."
+                f"{suggest(name, simulated)} Add it to {keys}."
+            )

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import xarray as xr
 
 from jsdmcheck import __version__
 from jsdmcheck.config.schema import Config
-from jsdmcheck.data.dataset import Dataset, Survey
+from jsdmcheck.data.dataset import Dataset, Survey, VisitRecords
 from jsdmcheck.engines.interface import Fit
 from jsdmcheck.errors import InputError
 from jsdmcheck.fingerprint import digest
-from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
+from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.storage.formats import FORMAT_VERSION, json_bytes
+from jsdmcheck.storage.netcdf import netcdf_bytes, read_netcdf
 
 VALIDATION = "validation.json"
-DRAW = ("chain", "draw")
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class SavedFit:
     record: dict  # fit.json
     dataset: Dataset
     draws: Parameters
+    scored: Parameters | None
 
     @property
     def config(self) -> Config:
@@ -53,9 +53,17 @@ def fit_files(
     assert fit.draws is not None
     survey = dataset.survey
     names = ("sites", "species", "covariates", "traits", "notes", "classes", "centre", "spread")
+    data = {name: getattr(survey, name) for name in names}
+    if survey.visits:
+        data["visits"] = {name: value for name, value in vars(survey.visits).items() if name != "y"}
     files = {
-        "posterior.nc": _netcdf(dataset, fit.draws),
-        "data.json": json_bytes({name: getattr(survey, name) for name in names}),
+        "posterior.nc": netcdf_bytes(dataset, fit.draws, fit.scored),
+        "data.json": json_bytes(data),
+    }
+    codings = {
+        "terms": dataset.coding,
+        "traits": dataset.trait_coding,
+        "visits": dataset.visit_coding,
     }
     record = {
         "format_version": FORMAT_VERSION,
@@ -73,7 +81,8 @@ def fit_files(
         "units": units,
         "scaling": {
             role: {column.name: {"mean": column.mean, "sd": column.sd} for column in coding.columns}
-            for role, coding in (("terms", dataset.coding), ("traits", dataset.trait_coding))
+            for role, coding in codings.items()
+            if coding
         },
         "key": key,
         "checksums": {name: digest(content) for name, content in files.items()},
@@ -90,16 +99,22 @@ def load_fit(folder: str | Path) -> SavedFit:
         if not path.is_file() or digest(path.read_bytes()) != record["checksums"][name]:
             raise InputError(f"{path} is missing or damaged. Restore it, or run fit again.")
     data = json.loads((folder / "data.json").read_bytes())
-    for role in ("covariates", "traits"):
-        data[role] = {name: np.array(values) for name, values in data[role].items()}
-    with xr.open_datatree(folder / "posterior.nc", engine="h5netcdf") as tree:
-        y = tree["observed_data/y"].to_numpy()
-        drawn = {str(name): array.to_numpy() for name, array in tree["posterior"].data_vars.items()}
-    loadings = drawn.get(f"loadings_{SITE_LEVEL}", drawn["beta"][..., :0])
-    extra = drawn.get("extra", drawn["beta"][..., :0])
-    draws = Parameters(drawn["beta"], drawn["gamma"], drawn["V"], {SITE_LEVEL: loadings}, extra)
     model = Config.model_validate(record["config"]).model
-    return SavedFit(folder, record, Dataset.build(Survey(y=y, **data), model), draws)
+    arrays, draws, scored = read_netcdf(folder / "posterior.nc", list(model.levels))
+    data |= {role: _arrays(data[role]) for role in ("covariates", "traits")}
+    if visits := data.get("visits"):
+        data["visits"] = VisitRecords(
+            arrays["y_visit"],
+            visits["names"],
+            np.array(visits["site"]),
+            _arrays(visits["covariates"]),
+        )
+    survey = Survey(y=arrays["y"], relatedness=arrays.get("relatedness"), **data)
+    return SavedFit(folder, record, Dataset.build(survey, model), draws, scored)
+
+
+def _arrays(lists: dict[str, list]) -> dict[str, np.ndarray]:
+    return {name: np.array(values) for name, values in lists.items()}
 
 
 def _read_record(folder: Path) -> dict:
@@ -114,37 +129,3 @@ def _read_record(folder: Path) -> dict:
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Restore it, or run fit again.") from None
     raise InputError(f"{path} has format {found}, from a newer jsdmcheck. Upgrade to open it.")
-
-
-def _netcdf(dataset: Dataset, draws: Parameters) -> bytes:
-    """The groups and the dimension names that ArviZ expects."""
-    community = dataset.community
-    variables = {
-        "beta": ((*DRAW, "species", "term"), draws.beta),
-        "gamma": ((*DRAW, "term", "trait"), draws.gamma),
-        "V": ((*DRAW, "term", "term_2"), draws.v),
-        "extra": ((*DRAW, "species", "extra_index"), draws.extra),
-    }
-    for name, loadings in draws.levels.items():
-        variables[f"loadings_{name}"] = ((*DRAW, "species", f"factor_{name}"), loadings)
-    groups: dict[str, dict] = {
-        "posterior": {name: entry for name, entry in variables.items() if entry[1].size},
-        "observed_data": {"y": (("site", "species"), community.y)},
-        "constant_data": {
-            "x": (("site", "term"), community.x),
-            "t": (("species", "trait"), community.t),
-            "offset": (("site",), community.offset),
-        },
-    }
-    labels = dict(zip(DRAW, map(range, draws.shape), strict=True)) | {
-        "site": dataset.survey.sites,
-        "species": community.species,
-        "term": community.terms,
-        "term_2": community.terms,
-        "trait": community.trait_terms,
-    }
-    tree = {}
-    for name, content in groups.items():
-        group = xr.Dataset(content, attrs={"inference_library": "jsdmcheck"})
-        tree[name] = group.assign_coords({d: list(labels[d]) for d in labels if d in group.dims})
-    return bytes(xr.DataTree.from_dict(tree).to_netcdf(engine="h5netcdf"))

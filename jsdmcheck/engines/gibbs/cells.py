@@ -7,7 +7,12 @@ from numpy import float32 as f32
 from jsdmcheck.engines.gibbs.lognormal import noisy_cells
 from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses
 from jsdmcheck.model.families.base import Terms
-from jsdmcheck.model.families.binary import cloglog_cells, logit_cells, probit_cells
+from jsdmcheck.model.families.binary import (
+    allow_for_misses,
+    cloglog_cells,
+    logit_cells,
+    probit_cells,
+)
 from jsdmcheck.model.families.counts import (
     lognormal_poisson_cells,
     negative_binomial_cells,
@@ -31,13 +36,15 @@ SLICE_WIDTH = 3.0  # in the log of an extra parameter
 
 @inline
 def evaluate(chain: Chain, responses: Responses, j: int) -> None:
-    """Fill `responses.terms` for species j, at the predictor in the chain's scratch."""
+    """Fill the scratch terms for species j, at the scratch predictor."""
     y, weight, predictor = responses.y[j], responses.weight[j], chain.scratch.predictor
-    extra, out = chain.extra[j][: responses.extras[j]], responses.terms
+    extra, out = chain.extra[j][: responses.extras[j]], chain.scratch.terms
     if responses.code[j] == LOGNORMAL_POISSON:
         noisy_cells(y, weight, predictor, extra[0], chain.latent[j], responses.anchor[j], out)
     else:
         _cells(responses.code[j], y, weight, predictor, extra, out)
+    if chain.data.missed.size:
+        allow_for_misses(chain.data.missed[j], out, chain.scratch.absent)
 
 
 @kernel
@@ -64,14 +71,14 @@ def _cells(
 def update_extra(chain: Chain, responses: Responses, j: int, a: int, rng: Generator) -> None:
     """A slice step on the log of one extra parameter. The terms are current before and after."""
     start = chain.extra[j, a]
-    height = _log_posterior(responses, j, start) - rng.standard_exponential()
+    height = _log_posterior(chain, responses, j, start) - rng.standard_exponential()
     low = -SLICE_WIDTH * rng.random()
     high = low + SLICE_WIDTH
     while True:
         u = low + (high - low) * rng.random() if high - low > 1e-9 else 0.0
         chain.extra[j, a] = start * math.exp(u)
         evaluate(chain, responses, j)
-        if u == 0 or _log_posterior(responses, j, chain.extra[j, a]) >= height:
+        if u == 0 or _log_posterior(chain, responses, j, chain.extra[j, a]) >= height:
             break
         low, high = (u, high) if u < 0 else (low, u)
     _follow_dispersion(chain, responses, j, start)
@@ -92,7 +99,7 @@ def _follow_dispersion(chain: Chain, responses: Responses, j: int, before: float
 
 
 @inline
-def _log_posterior(responses: Responses, j: int, value: float) -> float:
+def _log_posterior(chain: Chain, responses: Responses, j: int, value: float) -> float:
     prior = responses.extra_prior[j]
     log_prior = prior[0] * math.log(value) - prior[1] * value - prior[2] / value
-    return linalg.total(responses.terms.density) + log_prior
+    return linalg.total(chain.scratch.terms.density) + log_prior

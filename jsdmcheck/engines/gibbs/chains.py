@@ -1,70 +1,98 @@
 """Warm a chain up, and collect its draws."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from jsdmcheck.config.schema import Model
-from jsdmcheck.engines.gibbs.start import start_chain, start_responses
-from jsdmcheck.engines.gibbs.state import Trace
+from jsdmcheck.engines.gibbs.layout import Layout
+from jsdmcheck.engines.gibbs.start import start_chain, start_detection, start_responses, start_units
+from jsdmcheck.engines.gibbs.state import Chain, Trace
 from jsdmcheck.engines.gibbs.sweep import advance
-from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
-from jsdmcheck.numerics.arrays import Floats
+from jsdmcheck.model.space import STEPS
+from jsdmcheck.numerics.arrays import Floats, Integers
 
 # Compiled code cannot be interrupted, so it returns to Python about twice a second.
 CELLS_PER_CALL = 50_000_000
 
 
 class Walker:
-    """One chain and its generator, which can be continued at any time."""
+    """One chain and its generator, which can be continued at any time.
 
-    def __init__(self, community: Community, model: Model, rng: np.random.Generator) -> None:
-        self.rng = rng
+    Scores would outweigh all other parameters, so only `most_scored` draws of the latest sample
+    keep them, in `scored`.
+    """
+
+    def __init__(self, layout: Layout, rng: np.random.Generator, most_scored: int = 0) -> None:
+        self.layout, self.rng, self.most_scored = layout, rng, most_scored
         self.stopped = False
-        # The intercepts' prior is centred on the mean offset, so that its units do not matter.
-        self.shift = community.offset.mean()
-        community = replace(community, offset=community.offset - self.shift)
-        self.rotation = np.linalg.eigh(community.t.T @ community.t).eigenvectors
-        self.chain = start_chain(community, community.t @ self.rotation, model, rng)
-        self.responses = start_responses(community, model)
+        self.scored: Parameters | None = None
+        self.chain = start_chain(layout, rng)
+        self.responses = start_responses(layout)
+        self.units = start_units(layout, self.chain)
+        self.detection = start_detection(layout, rng)
 
     def warm_up(self, sweeps: int) -> None:
-        self._run(np.maximum(2 / (np.arange(sweeps) + 4), 0.01), thin=1)
+        self._run(np.maximum(2 / (np.arange(sweeps) + 4), 0.01), 1, np.empty(0, int))
 
     def sample(self, draws: int, thin: int) -> Parameters:
-        trace = self._run(np.zeros(draws), thin)
-        gamma = trace.gamma @ self.rotation.T
-        trace.beta[..., 0] -= self.shift
-        gamma[:, 0, 0] -= self.shift
-        return Parameters(
-            beta=trace.beta,
+        marks = np.linspace(draws - 1, 0, min(draws, self.most_scored), dtype=int)[::-1]
+        (trace, of_visits), scores = self._run(np.zeros(draws), thin, marks)
+        drawn = self._parameters(trace)
+        if self.detection:
+            drawn = replace(drawn, detection=_plain_parameters(of_visits))
+        if scores:
+            by_level = {name: np.array([each[name] for each in scores]) for name in scores[0]}
+            self.scored = replace(drawn.map(lambda array: array[marks]), scores=by_level)
+        return drawn
+
+    def _parameters(self, trace: Trace) -> Parameters:
+        layout, levels = self.layout, self.layout.community.levels
+        gamma, ends = trace.gamma @ layout.rotation.T, np.cumsum(layout.factors[:-1], dtype=int)
+        trace.beta[..., 0] -= layout.shift
+        gamma[:, 0, 0] -= layout.shift
+        *upper, own = np.split(trace.loadings, ends, axis=2)
+        steps = zip(levels, np.split(trace.range, ends, axis=1), strict=False)
+        return replace(
+            _plain_parameters(trace),
             gamma=gamma,
-            v=np.linalg.inv(trace.precision),
-            levels={SITE_LEVEL: trace.loadings},
-            extra=trace.extra,
+            levels={SITE_LEVEL: own} | {v.name: a for v, a in zip(levels, upper, strict=True)},
+            ranges={v.name: step * v.space.extent / STEPS for v, step in steps if v.space},
+            rho=trace.rho[:, 0] / STEPS if layout.tree else None,
         )
 
-    def _run(self, adapt: Floats, thin: int) -> Trace:
-        chain = self.chain
-        recorded = (
-            chain.beta,
-            chain.pool.gamma,
-            chain.pool.precision,
-            chain.level.loadings,
-            chain.extra,
-        )
-        trace = Trace(*(np.full((adapt.size, *array.shape), np.nan) for array in recorded))
-        stride = max(1, CELLS_PER_CALL // (chain.latent.size * thin))
-        for first in range(0, adapt.size, stride):
-            if not self.stopped:
-                part = slice(first, first + stride)
-                advance(
-                    chain,
-                    self.responses,
-                    adapt[part],
-                    thin,
-                    Trace(*(a[part] for a in trace)),
-                    self.rng,
-                )
-        return trace
+    def _scores(self) -> dict[str, Floats]:
+        rows, owner = self.chain.regressors[self.chain.beta.shape[1] :], self.chain.factors.level
+        return {
+            level.name: rows[np.flatnonzero(owner == r)].T[level.first_sites]
+            for r, level in enumerate(self.layout.community.levels)
+        }
+
+    def _run(self, adapt: Floats, thin: int, marks: Integers) -> tuple[list[Trace], list[dict]]:
+        """The traces, and the scores at the marked draws."""
+        chain, scores = self.chain, []
+        visits = self.detection.chain if self.detection else chain
+        traces = [_blank(chain, adapt.size), _blank(visits, adapt.size * bool(self.detection))]
+        cells = chain.latent.size + 20 * chain.factors.upper * chain.latent.shape[1]
+        regular = np.arange(0, adapt.size, max(1, CELLS_PER_CALL // (cells * thin)))
+        parts = (chain, self.responses, self.layout.tree, self.units, self.detection)
+        for first, last in pairwise(np.unique([*regular, *marks + 1, adapt.size])):
+            if self.stopped:
+                return traces, []
+            own, other = (Trace(*(array[first:last] for array in trace)) for trace in traces)
+            advance(*parts, adapt[first:last], thin, (own, other), self.rng)
+            if last - 1 in marks:
+                scores.append(self._scores())
+        return traces, scores
+
+
+def _blank(chain: Chain, draws: int) -> Trace:
+    pool, factors = chain.pool, chain.factors
+    now = chain.beta, pool.gamma, pool.precision, factors.loadings, chain.extra
+    return Trace(*(np.full((draws, *a.shape), np.nan) for a in (*now, factors.range, pool.rho)))
+
+
+def _plain_parameters(trace: Trace) -> Parameters:
+    levels = {SITE_LEVEL: trace.loadings}
+    return Parameters(trace.beta, trace.gamma, np.linalg.inv(trace.precision), levels, trace.extra)

@@ -8,18 +8,20 @@ from jsdmcheck.numerics.linalg import add_combination, add_scaled
 @inline
 def add_evidence(chain: Chain, j: int, direction: float) -> None:
     """Add species j to P and w (direction 1), or take it out (direction -1)."""
-    beta, loadings = chain.beta[j], chain.level.loadings[j]
+    beta, loadings, upper = chain.beta[j], chain.factors.loadings[j], chain.factors.upper
     latent, offset = chain.latent[j], chain.data.offset
     residual, weights = chain.scratch.site_vector, chain.scratch.vector
     for a in range(beta.size):
         weights[a] = -beta[a]
+    for h in range(upper):
+        weights[beta.size + h] = -loadings[h]
     for i in range(residual.size):
         residual[i] = latent[i] - offset[i]
-    add_combination(chain.regressors, weights, beta.size, residual)
-    for h in range(loadings.size):
+    add_combination(chain.regressors, weights, beta.size + upper, residual)
+    for h in range(upper, loadings.size):
         weight = direction * loadings[h]
         add_scaled(residual, weight, chain.regressors[beta.size + h])
-        for g in range(loadings.size):
+        for g in range(upper, loadings.size):
             chain.factor_precision[h, g] += weight * loadings[g]
 
 
@@ -27,7 +29,7 @@ def add_evidence(chain: Chain, j: int, direction: float) -> None:
 def gather_evidence(chain: Chain) -> None:
     """Compute P and w afresh, which also keeps rounding error from building up."""
     n_species, n_terms = chain.beta.shape
-    for h in range(chain.level.tau.size):
+    for h in range(chain.factors.upper, chain.factors.tau.size):
         chain.regressors[n_terms + h].fill(0)
         chain.factor_precision[h].fill(0)
         chain.factor_precision[h, h] = 1

@@ -59,7 +59,7 @@ def noisy_cells(
 def update_noise(chain: Chain, responses: Responses, j: int, adapt: float, rng: Generator) -> None:
     """An independence Metropolis step for each record. The terms must be current."""
     y, weight, predictor = responses.y[j], responses.weight[j], chain.scratch.predictor
-    noise, anchor, terms = chain.latent[j], responses.anchor[j], responses.terms
+    noise, anchor, terms = chain.latent[j], responses.anchor[j], chain.scratch.terms
     proposal, height = responses.saved[0], responses.saved[1]
     first, second = normal.stream_key(rng), normal.stream_key(rng)
     for i in range(y.size):

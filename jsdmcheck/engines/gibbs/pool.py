@@ -9,23 +9,29 @@ from jsdmcheck.numerics.jit import kernel
 
 @kernel
 def update_gamma(chain: Chain, rng: Generator) -> None:
-    """Column r ~ N(A^-1 V^-1 B't_r, A^-1), where A = t_r't_r V^-1 + the prior precision.
+    """Column r ~ N(A^-1 V^-1 E_r'W t_r, A^-1), where A = t_r'W t_r V^-1 + the prior precision.
 
-    The columns are independent because the traits are orthogonal and the prior is spherical.
+    E_r is the residuals without that column's part, and W the weights. Without a tree the columns
+    are independent, because the traits are orthogonal and the prior is spherical.
     """
     work, pool, traits = chain.scratch, chain.pool, chain.data.traits
-    (m, q), p = traits.shape, chain.beta.shape[1]
+    (m, q), p, weighted = traits.shape, chain.beta.shape[1], work.by_species
     for r in range(q):
-        trait = traits[:, r]
-        squares = linalg.dot(trait, trait, m)
+        trait = pool.traits[r]
+        for j in range(m):
+            weighted[j] = pool.weight[j] * trait[j]
+        squares = linalg.dot(weighted, trait, m)
         for a in range(p):
-            work.vector[a] = linalg.dot(chain.beta[:, a], trait, m)
+            work.vector[a] = linalg.dot(pool.residuals[a], weighted, m) + squares * pool.gamma[a, r]
             for b in range(a + 1):
                 work.matrix[a, b] = squares * pool.precision[a, b]
             work.matrix[a, a] += pool.gamma_precision
         linalg.multiply(pool.precision, work.vector, work.gradient)
         linalg.draw_gaussian(work.matrix, work.gradient, p, rng)
-        linalg.copy(work.gradient, pool.gamma[:, r], p)
+        for a in range(p):
+            for j in range(m):
+                pool.residuals[a, j] -= (work.gradient[a] - pool.gamma[a, r]) * trait[j]
+            pool.gamma[a, r] = work.gradient[a]
     for j in range(m):
         for a in range(p):
             pool.expected[j, a] = linalg.dot(pool.gamma[a], traits[j], q)
@@ -33,7 +39,7 @@ def update_gamma(chain: Chain, rng: Generator) -> None:
 
 @kernel
 def update_scatter(chain: Chain, rng: Generator) -> None:
-    """V^-1 ~ Wishart((scale I + E'E)^-1, df + m), E = B - T gamma', by Bartlett's decomposition."""
+    """V^-1 ~ Wishart((scale I + E'W E)^-1, df + m), for the residuals E, by Bartlett's decomposition."""
     pool, scatter, vector = chain.pool, chain.scratch.matrix, chain.scratch.vector
     m, p = chain.beta.shape
     for a in range(p):
@@ -42,9 +48,8 @@ def update_scatter(chain: Chain, rng: Generator) -> None:
         scatter[a, a] = pool.scale
     for j in range(m):
         for a in range(p):
-            vector[a] = chain.beta[j, a] - pool.expected[j, a]
             for b in range(a + 1):
-                scatter[a, b] += vector[a] * vector[b]
+                scatter[a, b] += pool.weight[j] * pool.residuals[a, j] * pool.residuals[b, j]
     linalg.cholesky(scatter, scatter, p)
     for column in range(p):
         for a in range(p):

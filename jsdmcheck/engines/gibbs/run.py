@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from jsdmcheck.config.schema import Model, Sampler
+from jsdmcheck.config.schema import Level, Model, Sampler
 from jsdmcheck.engines.gibbs.chains import Walker
+from jsdmcheck.engines.gibbs.layout import Layout
 from jsdmcheck.engines.interface import REPLICATE_RULE, Fit, Task, in_threads, judge, summarise_rows
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import Parameters
@@ -16,6 +17,7 @@ from jsdmcheck.model.rows import Rows
 
 MAX_DRAWS = 1000  # per chain; a longer run is thinned
 WATCHED_PER_CLASS = 200
+SCORED_DRAWS = 500  # over all chains
 
 
 def prepare(community: Community) -> None:
@@ -25,15 +27,18 @@ def prepare(community: Community) -> None:
     few = rows.where(rows.sample(1, np.random.default_rng(0)))
     task = Task(few, REPLICATE_RULE, Sampler(chains=2, warmup=1, draws=8))
     with suppress(FloatingPointError):  # A real fit will meet it again, and count it.
-        fit(corner, Model(), task, np.random.default_rng(0))
+        model = Model(levels={level.name: Level() for level in corner.levels})
+        fit(corner, model, task, np.random.default_rng(0))
 
 
 def fit(community: Community, model: Model, task: Task, rng: np.random.Generator) -> Fit:
     """Watch a sample of the rows after each round, and check them all once those pass."""
-    judged = task.rule.judged(task.rows, has_factors=model.factors > 0)
+    judged = task.rule.judged(task.rows, has_factors=model.all_factors > 0)
     watched = task.rows.sample(WATCHED_PER_CLASS, rng)
     cap = task.sampler.max_sweeps or task.rule.cap(community)
-    walkers = [Walker(community, model, child) for child in rng.spawn(task.sampler.chains)]
+    layout, chains = Layout.of(community, model), task.sampler.chains
+    scored = SCORED_DRAWS // chains if task.with_scores and community.levels else 0
+    walkers = [Walker(layout, child, scored) for child in rng.spawn(chains)]
     try:
         for draws, sweeps, last in _rounds(walkers, task, cap):
             if not np.isfinite(draws.beta).all():
@@ -48,7 +53,11 @@ def fit(community: Community, model: Model, task: Task, rng: np.random.Generator
     finally:
         for walker in walkers:
             walker.stopped = True  # After Ctrl-C, the threads must not run on.
-    return replace(result, capped=not result.converged and task.sampler.draws is None)
+    return replace(
+        result,
+        capped=not result.converged and task.sampler.draws is None,
+        scored=_stack([w.scored for w in walkers if w.scored]) if scored else None,
+    )
 
 
 def _passes(post: Posterior, rows: Rows, task: Task) -> bool:
@@ -81,5 +90,8 @@ def _newest(draws: Parameters, count: int, stride: int) -> Parameters:
 
 
 def _sample(walkers: list[Walker], count: int, thin: int, threads: int) -> Parameters:
-    first, *others = in_threads(lambda walker: walker.sample(count, thin), walkers, threads)
-    return first.map(lambda *chains: np.stack(chains), *others)
+    return _stack(in_threads(lambda walker: walker.sample(count, thin), walkers, threads))
+
+
+def _stack(chains: list[Parameters]) -> Parameters:
+    return chains[0].map(lambda *arrays: np.stack(arrays), *chains[1:])

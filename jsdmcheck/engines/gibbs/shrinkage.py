@@ -1,46 +1,57 @@
-"""Updates of a level that its prior alone decides."""
+"""Updates of the factors that their prior alone decides."""
 
 import math
 
 import numpy as np
 
-from jsdmcheck.engines.gibbs.state import Generator, Level
+from jsdmcheck.engines.gibbs.state import Factors, Generator
 from jsdmcheck.numerics.arrays import Singles
 from jsdmcheck.numerics.jit import inline, kernel
 
 
 @inline
-def delta(level: Level, h: int) -> float:
-    return level.tau[h] / level.tau[h - 1] if h else level.tau[0]
+def delta(factors: Factors, h: int) -> float:
+    first = h == 0 or is_last(factors, h - 1)
+    return factors.tau[h] if first else factors.tau[h] / factors.tau[h - 1]
+
+
+@inline
+def is_last(factors: Factors, h: int) -> bool:
+    """Of its level."""
+    return h == factors.tau.size - 1 or factors.level[h + 1] != factors.level[h]
 
 
 @kernel
-def update_tau(level: Level, rng: Generator) -> None:
+def update_tau(factors: Factors, rng: Generator) -> None:
     """delta_h ~ Gamma(shape_h + m (k - h) / 2, rate_h + sum over g >= h of tau_g S_g / 2 delta_h),
 
     where S_g = sum_j psi_jg l_jg^2 (Bhattacharya and Dunson 2011).
     """
-    m, k = level.loadings.shape
+    m, k = factors.loadings.shape
     for h in range(k):
-        weighted = 0.0
+        weighted, end = 0.0, h + 1
+        while not is_last(factors, end - 1):
+            end += 1
         for j in range(m):
-            for g in range(h, k):
-                weighted += level.tau[g] * level.psi[j, g] * level.loadings[j, g] ** 2
-        shape = level.shape[h] + m * (k - h) / 2
-        change = rng.standard_gamma(shape) / (level.rate[h] * delta(level, h) + weighted / 2)
-        for g in range(h, k):
-            level.tau[g] *= change
+            for g in range(h, end):
+                weighted += factors.tau[g] * factors.psi[j, g] * factors.loadings[j, g] ** 2
+        shape = factors.shape[h] + m * (end - h) / 2
+        change = rng.standard_gamma(shape) / (factors.rate[h] * delta(factors, h) + weighted / 2)
+        for g in range(h, end):
+            factors.tau[g] *= change
 
 
 @kernel
-def rotate_factors(level: Level, eta: Singles, rng: Generator) -> None:
+def rotate_factors(factors: Factors, eta: Singles, rng: Generator) -> None:
     """Turn each pair of neighbouring factors by a Metropolis step, with psi integrated out.
 
     The likelihood does not change, so only the Student t prior judges the turn. It leaves psi
     stale until the next species update.
     """
-    loadings, tau, nu = level.loadings, level.tau, level.nu
-    for h in range(tau.size - 1):
+    loadings, tau, nu = factors.loadings, factors.tau, factors.nu
+    for h in range(tau.size):
+        if is_last(factors, h) or factors.range[h] != factors.range[h + 1]:
+            continue  # Otherwise the turn leaves the prior of the factors' values as it is.
         angle = 2 * rng.standard_normal() / math.sqrt(len(loadings))
         cos, sin, log_ratio = math.cos(angle), math.sin(angle), 0.0
         for j in range(len(loadings)):
@@ -50,40 +61,45 @@ def rotate_factors(level: Level, eta: Singles, rng: Generator) -> None:
             after = (nu + tau[h] * turned_a**2) * (nu + tau[h + 1] * turned_b**2)
             log_ratio += (nu + 1) / 2 * math.log(before / after)
         if log_ratio > -rng.standard_exponential():
-            _turn(level, eta, h, cos, sin)
+            _turn(factors, eta, h, cos, sin)
 
 
 @inline
-def _turn(level: Level, eta: Singles, h: int, cos: float, sin: float) -> None:
-    for j in range(len(level.loadings)):
-        a, b = level.loadings[j, h], level.loadings[j, h + 1]
-        level.loadings[j, h], level.loadings[j, h + 1] = cos * a + sin * b, cos * b - sin * a
+def _turn(factors: Factors, eta: Singles, h: int, cos: float, sin: float) -> None:
+    for j in range(len(factors.loadings)):
+        a, b = factors.loadings[j, h], factors.loadings[j, h + 1]
+        factors.loadings[j, h], factors.loadings[j, h + 1] = cos * a + sin * b, cos * b - sin * a
     first, second, c, s = eta[h], eta[h + 1], np.float32(cos), np.float32(sin)
     for i in range(first.size):
         first[i], second[i] = c * first[i] + s * second[i], c * second[i] - s * first[i]
 
 
 @kernel
-def swap_factors(level: Level, eta: Singles, rng: Generator) -> None:
-    """Exchange neighbouring factors together with their tau, by a Metropolis step.
+def swap_factors(factors: Factors, eta: Singles, rng: Generator) -> None:
+    """Exchange neighbouring factors together with their tau and range, by a Metropolis step.
 
     With many species, a weak factor that starts ahead of a strong one would otherwise stay there.
     Like `rotate_factors`, it leaves psi stale.
     """
-    tau = level.tau
-    for h in range(tau.size - 1):
-        before = _log_tau_prior(level)
+    tau, reach = factors.tau, factors.range
+    for h in range(tau.size):
+        if is_last(factors, h):
+            continue
+        before = _log_tau_prior(factors)
         tau[h], tau[h + 1] = tau[h + 1], tau[h]
-        if _log_tau_prior(level) - before > -rng.standard_exponential():
-            _turn(level, eta, h, 0.0, 1.0 if rng.random() < 0.5 else -1.0)
+        if _log_tau_prior(factors) - before > -rng.standard_exponential():
+            _turn(factors, eta, h, 0.0, 1.0 if rng.random() < 0.5 else -1.0)
+            reach[h], reach[h + 1] = reach[h + 1], reach[h]
         else:
             tau[h], tau[h + 1] = tau[h + 1], tau[h]
 
 
 @inline
-def _log_tau_prior(level: Level) -> float:
+def _log_tau_prior(factors: Factors) -> float:
     """The log prior density of log tau, up to a constant."""
     total = 0.0
-    for h in range(level.tau.size):
-        total += level.shape[h] * math.log(delta(level, h)) - level.rate[h] * delta(level, h)
+    for h in range(factors.tau.size):
+        total += factors.shape[h] * math.log(delta(factors, h)) - factors.rate[h] * delta(
+            factors, h
+        )
     return total

@@ -20,8 +20,8 @@ TARGET_ACCEPTANCE = f32(0.8)
 
 @kernel
 def update_sites(chain: Chain, responses: Responses, adapt: float, rng: Generator) -> None:
-    sites, k = responses.sites, chain.level.tau.size
-    eta = chain.regressors[chain.beta.shape[1] :]
+    sites, k = responses.sites, len(responses.sites.force)
+    eta = chain.regressors[chain.beta.shape[1] + chain.factors.upper :]
     if not k:
         return
     _factor_mass(chain, sites.mass)
@@ -43,27 +43,36 @@ def update_sites(chain: Chain, responses: Responses, adapt: float, rng: Generato
 @kernel
 def find_force(chain: Chain, responses: Responses, sign: float) -> None:
     """The gradient of each site's log density. That density, times sign, goes into its ratio."""
-    sites, work, p, k = responses.sites, chain.scratch, chain.beta.shape[1], chain.level.tau.size
-    eta, weights = chain.regressors[p:], work.position
+    sites, k = responses.sites, len(responses.sites.force)
+    eta = chain.regressors[chain.beta.shape[1] + chain.factors.upper :]
     for h in range(k):
         linalg.set_scaled(eta[h], -1.0, sites.force[h])
     _add_squares(eta, k, -HALF * f32(sign), sites.log_ratio)
+    add_scores(chain, responses, chain.factors.upper, sites.force, sign, sites.log_ratio)
+
+
+@kernel
+def add_scores(
+    chain: Chain, responses: Responses, first: int, force: Singles, sign: float, density: Singles
+) -> None:
+    """Add each site's log likelihood times sign, and its gradient in the factors from `first`."""
+    work, p, k = chain.scratch, chain.beta.shape[1], chain.factors.tau.size
     for j in range(len(chain.beta)):
-        linalg.copy(chain.beta[j], weights, p)
-        linalg.copy(chain.level.loadings[j], weights[p:], k)
+        linalg.copy(chain.beta[j], work.position, p)
+        linalg.copy(chain.factors.loadings[j], work.position[p:], k)
         linalg.set_scaled(chain.data.offset, 1.0, work.predictor)
-        linalg.add_combination(chain.regressors, weights, p + k, work.predictor)
+        linalg.add_combination(chain.regressors, work.position, p + k, work.predictor)
         evaluate(chain, responses, j)
-        for h in range(k):
-            linalg.add_scaled(responses.terms.score, weights[p + h], sites.force[h])
+        for h in range(len(force)):
+            linalg.add_scaled(work.terms.score, work.position[p + first + h], force[h])
         if sign:
-            linalg.add_scaled(responses.terms.density, sign, sites.log_ratio)
+            linalg.add_scaled(work.terms.density, sign, density)
 
 
 @inline
 def _factor_mass(chain: Chain, mass: Singles) -> None:
     """I + sum_j information_ij l_j l_j', which does not depend on eta."""
-    loadings = chain.level.loadings
+    loadings = chain.factors.loadings[:, chain.factors.upper :]
     for h in range(len(mass)):
         for g in range(h + 1):
             mass[h, g].fill(h == g)

@@ -7,8 +7,9 @@ from jsdmcheck.engines.gibbs.cells import LOGNORMAL_POISSON, update_extra
 from jsdmcheck.engines.gibbs.evidence import add_evidence
 from jsdmcheck.engines.gibbs.hamiltonian import update_coefficients
 from jsdmcheck.engines.gibbs.lognormal import update_noise
-from jsdmcheck.engines.gibbs.state import Chain, Generator, Level, Responses
+from jsdmcheck.engines.gibbs.state import Chain, Detection, Factors, Generator, Responses, Tree
 from jsdmcheck.engines.gibbs.stretch import Stretch, draw_stretch
+from jsdmcheck.engines.gibbs.tree import leave_out, put_back
 from jsdmcheck.numerics import linalg, normal
 from jsdmcheck.numerics.arrays import Singles
 from jsdmcheck.numerics.elementary import ONE, ZERO
@@ -17,28 +18,59 @@ from jsdmcheck.numerics.normal import FAR_TAIL
 
 
 @kernel
-def update_species(chain: Chain, adapt: float, rng: Generator) -> None:
+def update_species(
+    chain: Chain, tree: Tree | None, detection: Detection | None, adapt: float, rng: Generator
+) -> None:
     """What `update_coefficients` integrates out is drawn again before anything conditions on it."""
     for j in range(len(chain.beta)):
         add_evidence(chain, j, -1.0)
-        scale = update_coefficients(chain, None, j, adapt, rng)
-        draw_latent(chain.data.sign[j], chain.scratch.predictor, scale, chain.latent[j], rng)
-        draw_psi(chain.level, j, rng)
+        if tree is not None:
+            leave_out(chain, tree, j)
+        scale, sign = update_coefficients(chain, None, j, adapt, rng), chain.data.sign[j]
+        if detection is not None:
+            draw_presence(chain, detection, j, rng)
+            sign = detection.sign
+        draw_latent(sign, chain.scratch.predictor, scale, chain.latent[j], rng)
+        draw_psi(chain.factors, j, rng)
         _multiply(chain, j, draw_stretch(species_stretch(chain, j, scale), rng))
+        if tree is not None:
+            put_back(chain, tree, j)
         add_evidence(chain, j, 1.0)
 
 
 @kernel
 def update_species_given_factors(
-    chain: Chain, responses: Responses, adapt: float, rng: Generator
+    chain: Chain,
+    responses: Responses,
+    tree: Tree | None,
+    detection: Detection | None,
+    adapt: float,
+    rng: Generator,
 ) -> None:
     for j in range(len(chain.beta)):
+        if tree is not None:
+            leave_out(chain, tree, j)
         update_coefficients(chain, responses, j, adapt, rng)
+        if tree is not None:
+            put_back(chain, tree, j)
+        if detection is not None:
+            draw_presence(chain, detection, j, rng)
         for a in range(responses.extras[j]):
             update_extra(chain, responses, j, a, rng)
         if responses.code[j] == LOGNORMAL_POISSON:
             update_noise(chain, responses, j, adapt, rng)
-        draw_psi(chain.level, j, rng)
+        draw_psi(chain.factors, j, rng)
+
+
+@kernel
+def draw_presence(chain: Chain, detection: Detection, j: int, rng: Generator) -> None:
+    """Whether species j is present where it has no record. Only then do the visits there count."""
+    recorded, sign, key = chain.data.sign[j], detection.sign, normal.stream_key(rng)
+    for i in range(sign.size):
+        sign[i] = recorded[i] if normal.uniform(key, i) < chain.scratch.absent[i] else ONE
+    weight, looked = detection.responses.weight[j], detection.looked[j]
+    for v in range(detection.site.size):
+        weight[v] = looked[v] * (sign[detection.site[v]] > ZERO)
 
 
 @kernel
@@ -57,11 +89,11 @@ def draw_latent(sign: Singles, mean: Singles, scale: float, out: Singles, rng: G
 
 
 @inline
-def draw_psi(level: Level, j: int, rng: Generator) -> None:
+def draw_psi(factors: Factors, j: int, rng: Generator) -> None:
     """psi_jh ~ Gamma((nu + 1) / 2, rate (nu + tau_h l_jh^2) / 2)."""
-    for h in range(level.tau.size):
-        rate = (level.nu + level.tau[h] * level.loadings[j, h] ** 2) / 2
-        level.psi[j, h] = rng.standard_gamma((level.nu + 1) / 2) / rate
+    for h in range(factors.tau.size):
+        rate = (factors.nu + factors.tau[h] * factors.loadings[j, h] ** 2) / 2
+        factors.psi[j, h] = rng.standard_gamma((factors.nu + 1) / 2) / rate
 
 
 @inline
@@ -71,7 +103,7 @@ def species_stretch(chain: Chain, j: int, scale: float) -> Stretch:
     Binary data barely fix a species' scale. The leapfrog steps are too coarse where the loadings
     are very large, and that is where this move is freest.
     """
-    work, level, offset = chain.scratch, chain.level, chain.data.offset
+    work, factors, offset = chain.scratch, chain.factors, chain.data.offset
     beta, latent = chain.beta[j], chain.latent[j]
     squares = cross = offsets = ZERO
     for i in range(latent.size):
@@ -79,17 +111,17 @@ def species_stretch(chain: Chain, j: int, scale: float) -> Stretch:
         squares += stretched * stretched
         cross += stretched * offset[i]
         offsets += offset[i] * offset[i]
-    linalg.multiply(chain.pool.precision, beta, work.vector)
+    linalg.multiply(chain.pool.own_precision, beta, work.vector)
     square = linalg.dot(work.vector, beta, beta.size)
-    for h in range(level.tau.size):
-        square += level.psi[j, h] * level.tau[h] * level.loadings[j, h] ** 2
+    for h in range(factors.tau.size):
+        square += factors.psi[j, h] * factors.tau[h] * factors.loadings[j, h] ** 2
     return Stretch(
         sites=latent.size,
         variance=scale * scale - 1,
         residuals=(np.float64(squares), np.float64(-2 * cross), np.float64(offsets)),
-        power=float(latent.size + beta.size + level.tau.size),
+        power=float(latent.size + beta.size + factors.tau.size),
         square=square / 2,
-        linear=linalg.dot(work.vector, chain.pool.expected[j], beta.size),
+        linear=linalg.dot(work.vector, chain.pool.centre[j], beta.size),
         inverse=0.0,
     )
 
@@ -99,5 +131,5 @@ def _multiply(chain: Chain, j: int, g: float) -> None:
     linalg.rescale(chain.latent[j], g)
     for a in range(chain.beta.shape[1]):
         chain.beta[j, a] *= g
-    for h in range(chain.level.tau.size):
-        chain.level.loadings[j, h] *= g
+    for h in range(chain.factors.tau.size):
+        chain.factors.loadings[j, h] *= g

@@ -3,20 +3,14 @@
 import numpy as np
 
 from jsdmcheck.config.schema import Model
+from jsdmcheck.engines.gibbs import state
 from jsdmcheck.engines.gibbs.cells import CELLS
-from jsdmcheck.engines.gibbs.state import (
-    Chain,
-    Data,
-    Level,
-    Pool,
-    Responses,
-    Scratch,
-    Sites,
-    Tuning,
-)  # fmt: skip
-from jsdmcheck.model.community import Community
+from jsdmcheck.engines.gibbs.layout import Layout
+from jsdmcheck.model.community import INTERCEPT, Community
+from jsdmcheck.model.families import Columns
 from jsdmcheck.model.families.base import Terms
-from jsdmcheck.model.families.binary import Probit
+from jsdmcheck.model.families.binary import Logit, Probit
+from jsdmcheck.model.space import STEPS
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.linalg import aligned_zeros, padded
 
@@ -28,65 +22,140 @@ def is_all_probit(community: Community) -> bool:
     return set(community.columns.families) == {Probit()}
 
 
-def start_chain(
-    community: Community, traits: Floats, model: Model, rng: np.random.Generator
-) -> Chain:
-    (n, m), p, k, priors = community.y.shape, len(community.terms), model.factors, model.priors
+def start_chain(layout: Layout, rng: np.random.Generator) -> state.Chain:
+    community, factors = layout.community, _start_factors(layout, rng)
+    (n, m), p, k = community.y.shape, len(community.terms), factors.tau.size
     size, sign = padded(p + k), np.where(community.y.T > 0, 1, -1) * community.observed.T
     beta = rng.normal(0, 0.5 / np.sqrt(p), (m, p))
     rough = (_rough_predictor(community) - community.offset) * community.observed.T
     beta[:, 0] += rough.sum(axis=1) / np.maximum(community.observed.sum(axis=0), 1)
-    shape, rate = priors.delta(k)
-    tau = np.cumprod(np.divide(shape, rate), dtype=float)
-    loadings = rng.standard_normal((m, k)) * np.minimum(tau**-0.5, 0.3)
+    upper = [
+        level.draw(level.space.ranges[steps] if level.space else steps, rng).T
+        for r, level in enumerate(community.levels)
+        for steps in [factors.range[factors.level == r]]
+    ]
     regressors = np.zeros((size, n))
-    regressors[: p + k] = np.vstack([community.x.T, rng.standard_normal((k, n))])
+    regressors[: p + k] = np.vstack(
+        [community.x.T, *upper, rng.standard_normal((k - factors.upper, n))]
+    )
     latent = community.offset + beta @ community.x.T + sign
-    return Chain(
-        data=Data(_by_site(sign), _by_site(community.offset), np.ascontiguousarray(traits)),
+    missed = 0.5 * (sign < 0) if community.visits else sign[:0]
+    predictor, site_vector, absent, *terms = _by_site(np.zeros((6, n)))
+    return state.Chain(
+        data=state.Data(
+            _by_site(sign), _by_site(community.offset), layout.traits, _by_site(missed)
+        ),
         beta=beta,
         extra=rng.uniform(0.3, 1.2, (m, community.columns.extras)),
         latent=_by_site(latent if is_all_probit(community) else 0 * latent),
         regressors=_by_site(regressors),
         factor_precision=np.eye(k),
-        pool=Pool(
-            gamma=np.zeros((p, traits.shape[1])),
-            precision=np.eye(p),
-            expected=np.tile(beta.mean(axis=0), (m, 1)),
-            gamma_precision=priors.gamma_sd**-2,
-            scale=priors.v_scale,
-            df=p + priors.v_extra_df,
-        ),
-        level=Level(loadings, np.ones((m, k)), tau, priors.nu, np.array(shape), np.array(rate)),
-        tuning=Tuning(np.full(m, FIRST_STEP), _by_site(0.6 * community.weight.T)),
-        scratch=Scratch(
-            *_by_site(np.zeros((2, n))), *np.zeros((2, size, size)), *np.zeros((6, size))
+        pool=_start_pool(layout, beta),
+        factors=factors,
+        tuning=state.Tuning(np.full(m, FIRST_STEP), _by_site(0.6 * community.weight.T)),
+        scratch=state.Scratch(
+            *(predictor, site_vector, absent, Terms(*terms), np.zeros(m)),  # type: ignore[arg-type]
+            *np.zeros((2, size, size)),
+            *np.zeros((6, size)),
         ),
     )
 
 
-def start_responses(community: Community, model: Model) -> Responses | None:
+def _start_pool(layout: Layout, beta: Floats) -> state.Pool:
+    (m, p), priors, traits, tree = beta.shape, layout.model.priors, layout.traits, layout.tree
+    gamma = np.outer(beta.mean(axis=0), layout.rotation[0])
+    precision, expected = np.eye(p), traits @ gamma.T
+    basis = (lambda rows: tree.basis.T @ rows) if tree else np.copy
+    return state.Pool(
+        gamma=gamma,
+        precision=precision,
+        expected=expected,
+        gamma_precision=priors.gamma_sd**-2,
+        scale=priors.v_scale,
+        df=p + priors.v_extra_df,
+        rho=np.zeros(1, int),
+        weight=np.ones(m),
+        traits=basis(traits).T.copy(),
+        residuals=basis(beta - expected).T.copy(),
+        centre=expected.copy() if tree else expected,
+        own_precision=precision.copy() if tree else precision,
+    )
+
+
+def _start_factors(layout: Layout, rng: np.random.Generator) -> state.Factors:
+    priors, counts, m = layout.model.priors, layout.factors, len(layout.traits)
+    deltas = [np.array(priors.delta(count)) for count in counts]
+    tau = np.concatenate([np.cumprod(shape / rate) for shape, rate in deltas])
+    shape, rate = np.hstack(deltas)
+    level = np.repeat(np.arange(len(counts)), counts)
+    spatial = np.array([*(bool(level.space) for level in layout.community.levels), False])
+    return state.Factors(
+        loadings=rng.standard_normal((m, tau.size)) * np.minimum(tau**-0.5, 0.3),
+        psi=np.ones((m, tau.size)),
+        tau=tau,
+        nu=priors.nu,
+        shape=shape,
+        rate=rate,
+        level=level,
+        range=rng.integers(1, STEPS // 3, tau.size) * spatial[level],
+        upper=sum(counts[:-1]),
+        constant=layout.constant,
+    )
+
+
+def start_responses(layout: Layout) -> state.Responses | None:
+    community, k = layout.community, layout.model.factors
     if is_all_probit(community):
         return None
-    families, k, width = (
-        community.columns.families,
-        model.factors,
-        padded(len(community.y), SITES_PER_BLOCK),
-    )
+    families, width = community.columns.families, padded(len(community.y), SITES_PER_BLOCK)
     step, stride, log_ratio = aligned_zeros(3, width)
     step += FIRST_STEP
-    return Responses(
+    return state.Responses(
         code=np.array([CELLS.index(type(family).cells) for family in families]),
         y=_by_site(np.nan_to_num(community.y.T)),
         weight=_by_site(community.weight.T),
         extras=np.array([family.extras for family in families]),
-        extra_prior=np.array([family.extra_prior(model.priors) for family in families]),
+        extra_prior=np.array([family.extra_prior(layout.model.priors) for family in families]),
         anchor=_by_site(_rough_predictor(community)),
-        terms=Terms(*aligned_zeros(3, width)),
         saved=aligned_zeros(2, width),
-        sites=Sites(
+        sites=state.Sites(
             step, stride, log_ratio, aligned_zeros(k, k, width), *aligned_zeros(3, k, width)
         ),
+    )
+
+
+def start_units(layout: Layout, chain: state.Chain) -> state.Units | None:
+    if not layout.community.levels:
+        return None
+    upper, sizes = chain.factors.upper, np.diff(layout.units["first_unit"])
+    width = padded(int(sizes.max()), SITES_PER_BLOCK)
+    by_unit = state.Units._fields[state.Units._fields.index("scores") :]
+    return state.Units(
+        **layout.units,
+        step=(sizes * layout.factors[:-1]) ** -0.25,
+        gram=np.zeros((upper, upper)),
+        site_force=aligned_zeros(upper, chain.latent.shape[1]),
+        whitened=aligned_zeros(len(chain.regressors), width),
+        **{name: aligned_zeros(upper, width) for name in by_unit},
+    )
+
+
+def start_detection(layout: Layout, rng: np.random.Generator) -> state.Detection | None:
+    community, visits, priors = layout.community, layout.community.visits, layout.model.priors
+    if visits is None:
+        return None
+    count, m = visits.y.shape
+    records = Community(
+        *(visits.y, visits.x, np.ones((m, 1)), np.zeros(count), np.ones(count)),
+        *(Columns((Logit(),) * m), community.species, visits.terms, (INTERCEPT,)),
+    )
+    wider = priors.model_copy(update={"gamma_sd": priors.detection_sd})
+    own = Layout.of(records, Model(factors=0, priors=wider))
+    chain, responses = start_chain(own, rng), start_responses(own)
+    assert responses is not None
+    sign = _by_site(np.zeros(visits.n_sites))
+    return state.Detection(
+        chain, responses, visits.site.astype(np.uint32), responses.weight.copy(), sign
     )
 
 

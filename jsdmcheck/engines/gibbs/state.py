@@ -9,13 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from jsdmcheck.model.families.base import Terms
-from jsdmcheck.numerics.arrays import Floats, Integers, Singles
+from jsdmcheck.numerics.arrays import Flags, Floats, Integers, Singles
+from jsdmcheck.numerics.kriging import Indices, Neighbours
 
 
 class Data(NamedTuple):
     sign: Singles  # (m, n): 1 present, -1 absent, 0 not surveyed
     offset: Singles  # (n,)
     traits: Floats  # (m, q), rotated so that the columns are orthogonal
+    # (m, n): where there is no record, the chance of that if present. Empty without detection.
+    missed: Singles
 
 
 class Pool(NamedTuple):
@@ -27,10 +30,26 @@ class Pool(NamedTuple):
     gamma_precision: float  # prior: gamma ~ N(0, 1 / gamma_precision)
     scale: float  # prior: V ~ inverse Wishart(scale I, df)
     df: float
+    # The rest allow for a tree: see tree.py. Without one, its basis is the identity.
+    rho: Integers  # (1,): a step on its grid
+    weight: Floats  # (m,)
+    traits: Floats  # (q, m), in the tree's basis
+    residuals: Floats  # (p, m): beta - expected, likewise
+    centre: Floats  # (m, p): a species' prior mean given the others. Without a tree, `expected`
+    own_precision: Floats  # (p, p): that of the species being updated. Likewise, `precision`
 
 
-class Level(NamedTuple):
-    """A random level: l_jh ~ N(0, 1 / (psi_jh tau_h)), with tau_h = delta_1 ... delta_h."""
+class Tree(NamedTuple):
+    basis: Floats  # (m, m): the eigenvectors of the phylogenetic correlation
+    weights: Floats  # (steps of rho, m)
+    log_constant: Floats  # (steps of rho,): its log prior, and the log determinant's part
+
+
+class Factors(NamedTuple):
+    """Every level's factors side by side, with those of the site level last.
+
+    l_jh ~ N(0, 1 / (psi_jh tau_h)), with tau_h = delta_1 ... delta_h within a level.
+    """
 
     loadings: Floats  # (m, k)
     psi: Floats  # (m, k)
@@ -38,6 +57,10 @@ class Level(NamedTuple):
     nu: float  # prior: psi ~ Gamma(nu / 2, nu / 2)
     shape: Floats  # (k,), prior: delta_h ~ Gamma(shape_h, rate_h)
     rate: Floats  # (k,)
+    level: Integers  # (k,)
+    range: Integers  # (k,): a step on its level's grid, where 0 means independent units
+    upper: int  # how many belong to the further levels. The regressors always hold their values.
+    constant: Flags  # (levels, p + k): whether a regressor is constant within the level's units
 
 
 class Tuning(NamedTuple):
@@ -52,6 +75,9 @@ class Scratch(NamedTuple):
 
     predictor: Singles  # (n,)
     site_vector: Singles  # (n,)
+    absent: Singles  # (n,): the chance that a species without a record is truly absent
+    terms: Terms  # (n,) each
+    by_species: Floats  # (m,)
     matrix: Floats  # the rest are sized for the padded p + k
     gram: Floats
     vector: Floats
@@ -67,16 +93,19 @@ class Chain(NamedTuple):
 
     That holds when every species is probit. Otherwise see `Responses`.
     With r_ij = z_ij - offset_i - x_i'beta_j, P = I + sum_j l_j l_j' and w_i = sum_j l_j r_ij.
+    Further levels act there like covariates, and their part of P is the identity.
     """
 
     data: Data
     beta: Floats  # (m, p)
     extra: Floats  # (m, most that a family has): dispersions, or gaps between cut-points
     latent: Singles  # (m, n): z
-    regressors: Singles  # (p + k padded, n): the rows of x, then those of w
+    regressors: (
+        Singles  # (p + k padded, n): the rows of x, of the further levels' factors, and of w
+    )
     factor_precision: Floats  # (k, k): P
     pool: Pool
-    level: Level
+    factors: Factors
     tuning: Tuning
     scratch: Scratch
 
@@ -106,9 +135,46 @@ class Responses(NamedTuple):
     extras: Integers  # (m,): how many extra parameters each species has
     extra_prior: Floats  # (m, 3): log density (a u - b e^u - c e^-u) of u = log extra
     anchor: Singles  # (m, n): see lognormal.py
-    terms: Terms  # work space
     saved: Singles  # (2, n): work space
     sites: Sites
+
+
+class Units(NamedTuple):
+    """The further levels. Their N units stand end to end, and the largest level has U."""
+
+    first_unit: Integers  # (levels + 1,)
+    first_factor: Integers  # (levels + 1,)
+    unit_of: Indices  # (levels, sites), counted within the level
+    site: Indices  # (N,): one site of each unit
+    sites: Singles  # (N,): how many it has
+    spatial: Flags  # (levels,)
+    neighbours: Neighbours  # these three are a `Process` for each range
+    weights: Singles
+    precision: Singles
+    log_root: Floats  # (levels, ranges): half the log determinant of the prior's precision
+    step: Floats  # (levels,), learnt during warm-up. The rest is work space.
+    gram: Floats  # (upper, upper)
+    site_force: Singles  # (upper, n)
+    whitened: Singles  # (p + k padded, U)
+    scores: Singles  # (upper, U), like all that follow
+    white: Singles
+    shift: Singles
+    information: Singles
+    keep: Singles
+    spread: Singles
+    start: Singles
+    momentum: Singles
+    force: Singles
+
+
+class Detection(NamedTuple):
+    """A second chain, whose sites are the visits, and whose weights are 0 where a species is absent."""
+
+    chain: Chain
+    responses: Responses
+    site: Indices  # (visits,)
+    looked: Singles  # (m, visits padded): 1 where the visit looked for the species
+    sign: Singles  # (n,): work space for one species' true presences
 
 
 class Trace(NamedTuple):
@@ -119,6 +185,8 @@ class Trace(NamedTuple):
     precision: Floats
     loadings: Floats
     extra: Floats
+    range: Floats
+    rho: Floats
 
 
 Generator = np.random.Generator

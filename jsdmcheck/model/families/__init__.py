@@ -75,6 +75,18 @@ class Columns:
         added = [ABUNDANCE, *(f"{ABUNDANCE}:{term}" for term in terms[1:])]
         return np.hstack([rows, rows * second]), (*terms, *added)
 
+    def relatedness(self, by_species: Floats | None) -> Floats | None:
+        """A hurdle's two parts each follow the tree, and are unrelated to one another."""
+        if by_species is None:
+            return None
+        second = np.arange(len(self.families)) >= self.n_species
+        return by_species[np.ix_(self.owners, self.owners)] * (second[:, None] == second)
+
+    @property
+    def is_presence(self) -> bool:
+        """Only then can a species be missed, and nothing else about its record be wrong."""
+        return all(family.presence_only for family in self.families)
+
     def trials(self, by_site: Floats) -> Floats:
         """By site and column. Only the binomial families have more than one."""
         return np.where([family.repeated for family in self.families], by_site[:, None], 1.0)

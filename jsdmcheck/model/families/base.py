@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from jsdmcheck.config.schema import Priors
 from jsdmcheck.numerics.arrays import Floats, Singles
-from jsdmcheck.numerics.jit import entry
+from jsdmcheck.numerics.jit import from_python
 
 # Integration over a latent normal, by the trapezoid rule: its reach in SDs, and its widest steps
 # in SDs and on the link scale.
@@ -83,13 +82,8 @@ class Family:
     def terms(self, y: Singles, weight: Singles, predictor: Singles, extra: Floats) -> Terms:
         """`cells`, called from Python on one species' records."""
         out = Terms(*np.empty((3, predictor.size), np.float32))
-        _from_python(type(self).cells)(y, weight, predictor, extra, out)
+        from_python(type(self).cells)(y, weight, predictor, extra, out)
         return out
-
-
-@cache
-def _from_python(cells: Any) -> Callable:
-    return entry("a likelihood")(cells.py_func)
 
 
 def average(function: Callable[[Singles], Singles], fixed: Singles, variance: Floats) -> Singles:

@@ -25,11 +25,16 @@ def probit_cells(
     y: Singles, weight: Singles, predictor: Singles, extra: Floats, out: Terms
 ) -> None:
     for i in range(y.size):
-        sign = y[i] + y[i] - ONE
-        margin = sign * predictor[i]
-        out.density[i] = weight[i] * normal.log_cdf(margin)
-        out.score[i] = weight[i] * sign * normal.rough_mills(margin)
-        out.curvature[i] = weight[i] * probit_curvature(margin)
+        write_probit(weight[i] * (y[i] + y[i] - ONE), predictor[i], out, i)
+
+
+@inline
+def write_probit(sign: f32, predictor: f32, out: Terms, i: int) -> None:
+    """The sign is 1 for a presence, -1 for an absence, and 0 for no survey."""
+    margin = sign * predictor
+    out.density[i] = abs(sign) * normal.log_cdf(margin)
+    out.score[i] = sign * normal.rough_mills(margin)
+    out.curvature[i] = abs(sign) * probit_curvature(margin)
 
 
 @kernel
@@ -54,6 +59,23 @@ def cloglog_cells(
         out.density[i] = y[i] * log(p) - failures * rate
         out.score[i] = y[i] * slope - failures * rate
         out.curvature[i] = y[i] * max(slope * (slope + rate - ONE), ZERO) + failures * rate
+
+
+@kernel
+def allow_for_misses(missed: Singles, terms: Terms, absent: Singles) -> None:
+    """Turn the terms of an absence into those of no record, where `missed` is not 0.
+
+    That is the chance of no record if the species is present. `absent` gets the chance that it
+    truly is absent. The curvature is clipped, since this likelihood is not log-concave.
+    """
+    for i in range(missed.size):
+        chance, score = exp(terms.density[i]), terms.score[i]
+        total = missed[i] + (ONE - missed[i]) * chance
+        absent[i] = chance / total if missed[i] > ZERO else ONE
+        share = (ONE - missed[i]) * absent[i]
+        terms.density[i] = log(total) if missed[i] > ZERO else terms.density[i]
+        terms.score[i] = share * score
+        terms.curvature[i] = share * max(terms.curvature[i] - (ONE - share) * score * score, ZERO)
 
 
 @entry("the probit link")

@@ -1,0 +1,110 @@
+"""The levels beside that of the sites: their scores, and each factor's size and range."""
+
+import math
+
+from jsdmcheck.engines.gibbs import stretch
+from jsdmcheck.engines.gibbs.factors import balance, prior_stretch, stretch_loadings
+from jsdmcheck.engines.gibbs.scores import update_scores
+from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses, Units
+from jsdmcheck.engines.gibbs.units import (
+    factors_of,
+    log_likelihood,
+    process_of,
+    scatter,
+    size,
+    take_evidence,
+)
+from jsdmcheck.model.space import STEPS
+from jsdmcheck.numerics import kriging, linalg
+from jsdmcheck.numerics.jit import inline, kernel
+
+RIDGE_TRIES = 3
+
+
+@kernel
+def update_levels(
+    chain: Chain, responses: Responses | None, units: Units, adapt: float, rng: Generator
+) -> None:
+    """For probit, P must be current. It stays so, but w is then stale."""
+    for r in range(units.step.size):
+        take_evidence(chain, responses, units, r)
+        likelihood = update_scores(chain, responses, units, r, adapt, rng)
+        for h in factors_of(units, r):
+            squares = kriging.whiten(
+                process_of(units, r, chain.factors.range[h]), units.scores[h], units.white[h]
+            )
+            likelihood = _move_whitened(chain, responses, units, h, likelihood, rng)
+            for _ in range(RIDGE_TRIES * units.spatial[r]):
+                _move_along_ridge(chain, units, h, squares, rng)
+            _rebalance(chain, units, h, balance(chain.factors, h, size(units, r), squares, rng))
+        scatter(chain, units, r)
+
+
+@inline
+def _move_whitened(
+    chain: Chain, responses: Responses | None, units: Units, h: int, before: float, rng: Generator
+) -> float:
+    """Change the range, or the size, and hold the normals behind the scores. Only the likelihood
+    resists, so this is the move that frees a weak factor. Returns the new log likelihood.
+    """
+    r, scores, step, g = chain.factors.level[h], units.scores[h], chain.factors.range[h], 1.0
+    linalg.set_scaled(scores, 1.0, units.start[h])
+    if units.spatial[r] and rng.random() < 0.5:
+        step = _propose_range(step, rng)
+        kriging.colour(process_of(units, r, step), units.white[h], scores)
+    else:
+        g = math.exp(rng.standard_normal() * 0.1 ** rng.random())
+        linalg.rescale(scores, g)
+    after = log_likelihood(chain, responses, units, r)
+    if after - before + _log_prior_ratio(chain, h, g) > -rng.standard_exponential():
+        chain.factors.range[h] = step
+        _rebalance(chain, units, h, g)
+        return after
+    linalg.set_scaled(units.start[h], 1.0, scores)
+    return before
+
+
+@inline
+def _move_along_ridge(chain: Chain, units: Units, h: int, squares: float, rng: Generator) -> None:
+    """Change the range, and the size so that the whitened scores keep their sum of squares.
+
+    Data fix the ratio of a factor's variance to its range far better than either (Zhang 2004).
+    No predictor moves.
+    """
+    r, old = chain.factors.level[h], chain.factors.range[h]
+    new = _propose_range(old, rng)
+    if new == old:
+        return
+    g = math.sqrt(
+        kriging.whiten(process_of(units, r, new), units.scores[h], units.white[h]) / squares
+    )
+    log_ratio = units.log_root[r, new] - units.log_root[r, old] - size(units, r) * math.log(g)
+    if log_ratio + _log_prior_ratio(chain, h, g) > -rng.standard_exponential():
+        chain.factors.range[h] = new
+        _rebalance(chain, units, h, g)
+
+
+@inline
+def _propose_range(step: int, rng: Generator) -> int:
+    """From the prior, or a symmetric jump among the positive steps. Either keeps the prior."""
+    if rng.random() < 0.3:
+        return 0 if rng.random() < 0.5 else 1 + int(STEPS * rng.random())
+    jump = int((STEPS / 2) ** rng.random()) * (1 if rng.random() < 0.5 else -1)
+    return step + jump if step and 0 < step + jump <= STEPS else step
+
+
+@inline
+def _log_prior_ratio(chain: Chain, h: int, g: float) -> float:
+    prior = prior_stretch(chain.factors, h)
+    return stretch.log_density(prior, math.log(g)) - stretch.log_density(prior, 0.0)
+
+
+@kernel
+def _rebalance(chain: Chain, units: Units, h: int, g: float) -> None:
+    """Multiply factor h's loadings by g and divide its scores, with the evidence kept in step."""
+    stretch_loadings(chain.factors, h, g)
+    linalg.rescale(units.scores[h], 1 / g)
+    linalg.rescale(units.shift[h], g)
+    for f in range(len(units.gram)):
+        units.gram[h, f] *= g
+        units.gram[f, h] *= g
