@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import numpy as np
@@ -25,76 +26,97 @@ from jsdmcheck.data.read import read_dataset
 from jsdmcheck.engines import gibbs
 from jsdmcheck.engines.external import hmsc
 from jsdmcheck.engines.gibbs.chains import Walker
+from jsdmcheck.engines.gibbs.layout import Layout
 from jsdmcheck.engines.interface import summarise_rows
+from jsdmcheck.model.estimands import ESTIMANDS
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
 
-NOT_CORE = (
-    "comm_popavg",
-    "popavg_trait",
-    "richness",
-    "rescor",
-    "abund",
-    "total_abund",
-    "latent_sd",
+CORE = (
+    "popavg",
+    "latcor",
+    "levelcor",
+    "autocor",
+    "spatialcor",
+    "rho",
+    "beta",
+    "comm_mean",
+    "trait",
 )
-MODEL = {"formula": "~ temperature + forest", "trait_formula": "~ log_body_mass"}
-# The design; sites and species; Hmsc's thinning here; the sweeps behind the reference run.
-CASES = [
-    ("default", 100, 12, 20, 440_000),
-    ("counts", 100, 12, 20, 352_000),
-    ("default", 1000, 50, 4, 20_000),
-]
-KINDS = {"default": ("probit", "probit"), "counts": ("counts", "lognormal_poisson")}
 OUR_RUN = {"warmup": 500, "draws": 5000}  # Hmsc has the same share of warm-up.
 PUBLISHED_SWEEPS = 100 * 3 * 40_000  # replicates, chains, sweeps
 
 
-def load(data, design, sites, species):
-    """The reference data set if there is one, or else a fresh draw from the design."""
-    prefix, family = KINDS[design]
-    folder = data / f"{prefix}-{sites}x{species}" if data else None
-    names = ("community", "sites", "traits")
-    if folder and folder.is_dir():
-        tables, reference = {name: folder / f"{name}.csv" for name in names}, folder / "hmsc.csv"
-    else:
-        with tempfile.TemporaryDirectory() as out:
-            size = {"design.n_sites": sites, "design.n_species": species}
-            drawn = jsdmcheck.simulate(design, out=out, settings=size)
-        tables, reference = {name: getattr(drawn, name) for name in names}, None
-    return read_dataset(
-        load_analysis({"data": tables, "model": MODEL | {"family": family}}, {})
-    ), reference
+class Case(NamedTuple):
+    design: str
+    sites: int
+    species: int
+    thin: int  # Hmsc's, for 1,000 draws in each of four chains
+    reference_sweeps: int = 0  # behind the reference run, if there is one
+
+
+CASES = {
+    "probit-100x12": Case("default", 100, 12, 20, 440_000),
+    "counts-100x12": Case("counts", 100, 12, 20, 352_000),
+    "probit-1000x50": Case("default", 1000, 50, 4, 20_000),
+    "tree": Case("phylogeny", 100, 40, 10),
+    "levels": Case("nested", 300, 12, 10),
+    "space": Case("spatial", 200, 12, 5),
+}
+
+
+def load(case, reference):
+    """A draw from the design, or the reference tables in its place."""
+    with tempfile.TemporaryDirectory() as out:
+        size = {"design.n_sites": case.sites, "design.n_species": case.species}
+        jsdmcheck.simulate(case.design, out=out, settings=size)
+        tables = ("community", "sites", "traits") if reference else ()
+        paths = {f"data.{name}": str(reference.resolve() / f"{name}.csv") for name in tables}
+        return read_dataset(load_analysis(Path(out, "config.yaml"), paths))
 
 
 def summary(draws, community):
-    counts = community.columns.having("counts").size
-    rows = Rows.of(community, without=NOT_CORE + ("prev",) * bool(counts))
+    core = CORE + (("residual_sd",) if community.columns.having("counts").size else ("prev",))
+    rows = Rows.of(community, without=set(ESTIMANDS) - set(core))
     found = summarise_rows(Posterior(draws, community), rows)
     return pd.DataFrame(found._asdict(), index=rows.labels(community)["estimand"])
 
 
 def ours(dataset, seed):
     started, chains = time.process_time(), []
+    layout = Layout.of(dataset.community, dataset.model)
     for rng in np.random.default_rng(seed).spawn(4):
-        walker = Walker(dataset.community, dataset.model, rng)
+        walker = Walker(layout, rng)
         walker.warm_up(OUR_RUN["warmup"])
         chains.append(walker.sample(OUR_RUN["draws"], thin=1))
     seconds = time.process_time() - started
     draws = chains[0].map(lambda *arrays: np.stack(arrays), *chains[1:])
-    return summary(draws, dataset.community).ess_bulk.min(), seconds
+    return summary(draws, dataset.community), seconds
 
 
-def compare(dataset, reference, thin, reference_sweeps):
-    sampler = Sampler(chains=4, draws=1000, thin=thin, warmup=100 * thin)
-    draws, seconds = hmsc.sample(
-        dataset.community, dataset.model, sampler, np.random.default_rng(1)
+def agreement(first, second):
+    gap = (first.estimate - second.estimate).abs()
+    errors = gap / np.sqrt(sum(own.sd**2 / own.ess_bulk for own in (first, second)))
+    return (
+        f"{(errors < 4).sum():,} of {len(errors):,} means within 4 Monte Carlo errors; the furthest "
+        f"is {errors.idxmax()}, at {errors.max():.1f}; largest gap {(gap / first.sd).max():.2f} SD"
     )
-    sweeps = sampler.chains * (sampler.warmup + sampler.draws * thin)
-    fresh = summary(draws, dataset.community).ess_bulk.min() / sweeps
-    long = pd.read_csv(reference).ess_bulk.min() / reference_sweeps if reference else np.nan
+
+
+def compare(dataset, case, reference, longer):
+    thin, community = case.thin * longer, dataset.community
+    sampler = Sampler(chains=4, draws=1000, thin=thin, warmup=100 * thin)
+    draws, seconds = hmsc.sample(community, dataset.model, sampler, np.random.default_rng(1))
+    sweeps, peer = (
+        sampler.chains * (sampler.warmup + sampler.draws * thin),
+        summary(draws, community),
+    )
+    fresh, long = peer.ess_bulk.min() / sweeps, np.nan
+    if reference:
+        long = pd.read_csv(reference / "hmsc.csv").ess_bulk.min() / case.reference_sweeps
     theirs = np.nanmax([fresh, long]) * sweeps / seconds
-    ess, spent = np.transpose([ours(dataset, seed) for seed in range(5)])
+    found, spent = zip(*(ours(dataset, seed) for seed in range(5)), strict=True)
+    ess = np.array([own.ess_bulk.min() for own in found])
     our_sweeps, rates = 4 * sum(OUR_RUN.values()), ess / spent
     print(
         f"  Hmsc       {1e6 * seconds / sweeps:7,.0f} us a sweep  {theirs:8.2f} ESS/s  "
@@ -103,7 +125,8 @@ def compare(dataset, reference, thin, reference_sweeps):
         f"{np.median(rates):8.2f} ESS/s  (median of 5 seeds; ESS a sweep: "
         f"{np.median(ess) / our_sweeps:.3f})\n"
         f"  ratio      {np.median(rates) / theirs:,.0f} "
-        f"(seeds range from {rates.min() / theirs:,.0f} to {rates.max() / theirs:,.0f})",
+        f"(seeds range from {rates.min() / theirs:,.0f} to {rates.max() / theirs:,.0f})\n"
+        f"  agreement  {agreement(found[0], peer)}",
         flush=True,
     )
     return seconds / sweeps
@@ -125,22 +148,24 @@ def whole_study(hmsc_sweep):
 
 
 @click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(CASES)))
 @click.option("--data", type=click.Path(path_type=Path), help="Holds probit-100x12/ and so on.")
 @click.option("--longer", default=1, help="Multiply the length of Hmsc's runs.")
-def main(data, longer):
+def main(names, data, longer):
     print(f"{platform.platform()}, {os.cpu_count()} cores")
-    for design, sites, species, thin, reference_sweeps in CASES:
-        dataset, reference = load(data, design, sites, species)
+    for name in names or CASES:
+        case, reference = CASES[name], data / name if data and (data / name).is_dir() else None
+        dataset = load(case, reference)
         try:
             hmsc.prepare(dataset.community)
         except jsdmcheck.InputError as error:
             raise click.ClickException(str(error)) from None
         gibbs.prepare(dataset.community)
         source = "reference" if reference else "simulated"
-        print(f"{dataset.model.family}, {sites} sites x {species} species, {source} data")
+        print(f"{name}: {case.sites} sites x {case.species} species, {source} data")
         with threadpool_limits(1):
-            hmsc_sweep = compare(dataset, reference, thin * longer, reference_sweeps)
-        if (design, sites) == ("default", 100):
+            hmsc_sweep = compare(dataset, case, reference, longer)
+        if name == "probit-100x12":
             whole_study(hmsc_sweep)
 
 

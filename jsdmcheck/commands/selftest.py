@@ -29,7 +29,7 @@ def selftest(
 ) -> pd.DataFrame:
     """Calibrate the sampler on `draws` draws from the prior, and try the harness on known cases.
 
-    The families and the parts of the model are calibrated together and, with `each_part`, also one by one.
+    The families and parts of the model are calibrated together and, with `each_part`, one by one.
     Returns one row per check, with the columns check, passed and detail.
     """
     seed = 1 if seed is None else seed

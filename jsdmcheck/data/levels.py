@@ -167,7 +167,7 @@ def require_informative(levels: Sequence[Level]) -> None:
 
 
 def describe_level(level: Level, levels: Sequence[Level], grouping: Grouping) -> str:
-    """Enough to notice plots that are numbered afresh in each region, or degrees taken for metres."""
+    """Enough to notice plots numbered afresh in each region, or degrees taken for metres."""
     sizes, space = level.sizes, level.space
     span = f"{sizes.min():,}" + (f" to {sizes.max():,}" if sizes.max() > sizes.min() else "")
     parts = [f"The level {level.name} has {sizes.size:,} units of {span} site{'s' * (span != '1')}"]

@@ -104,7 +104,7 @@ def _open(data: Data, role: str, used: Sequence[str]) -> Table:
 def _read_records(
     data: Data, model: Model, used: list[str]
 ) -> tuple[Records, Table | None, list[str], VisitRecords | None]:
-    """The records, the row that describes each of their sites, notes on the join, and the visits."""
+    """The records, the row that describes each site, notes on the join, and the visits."""
     table = _open(data, "community", [*used, *(data.species or ())])
     sites = None if data.sites is None else _open(data, "sites", used)
     column = _site_column(table, sites, data, used)

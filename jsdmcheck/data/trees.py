@@ -90,7 +90,7 @@ def _match(tips: list[Any], species: Sequence[str], source: object) -> dict[Any,
 
 def _shared_depths(tree: Any, position: dict[Any, int], equal: bool) -> Floats:
     """The depth of each pair's last common ancestor."""
-    depth, below = {None: 0.0}, {}
+    depth, below = {None: 0.0}, dict[Any, list[int]]()
     for node in tree.preorder_node_iter():
         depth[node] = depth[node.parent_node] + (1 if equal else node.edge.length or 0)
     shared = np.zeros((len(position), len(position)))

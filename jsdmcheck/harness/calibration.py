@@ -275,7 +275,7 @@ def _draw_extra(columns: Columns, priors: Priors, rng: np.random.Generator) -> F
 
 
 def _quantities(post: Posterior, rows: Rows) -> dict[str, Floats]:
-    """The estimands, and what they leave out: V, factors' sizes and ranges, and the fit to the data."""
+    """The estimands, and what they leave out: V, factors' sizes and ranges, and the fit."""
     community, loadings = post.community, post.loadings
     names = rows.labels(community)["estimand"]
     found = dict(zip(names, rows.values(post), strict=True))

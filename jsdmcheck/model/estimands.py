@@ -58,8 +58,8 @@ def _levelcor(post: Posterior, level: Integers, first: Integers, second: Integer
 def _spatialcor(
     post: Posterior, level: Integers, lag: Integers, first: Integers, second: Integers
 ) -> Floats:
-    groups = ((post.community.lags[i], lag == i) for i in np.unique(lag))
-    return np.concatenate([_of_level(post, *at, first[own], second[own]) for at, own in groups])
+    groups = ((*post.community.lags[i], lag == i) for i in np.unique(lag))
+    return np.concatenate([_of_level(post, r, d, first[own], second[own]) for r, d, own in groups])
 
 
 def _autocor(post: Posterior, level: Integers, lag: Integers, species: Integers) -> Floats:

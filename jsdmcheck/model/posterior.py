@@ -110,7 +110,7 @@ class Posterior:
         return {name: self.draws_last(own) for name, own in self.parameters.scores.items()}
 
     def known(self, placements: Sequence[Placement], sites: Selection) -> Known | None:
-        """With a placement in each of the community's levels. The sites' own factors are unknown."""
+        """With a placement in each further level. The sites' own factors are unknown."""
         if not placements:
             return None
         parts = [

@@ -57,7 +57,7 @@ class Space:
         points = self.points[self.order]
         neighbours = kriging.nearest_earlier(points, most)
         weights, variance = kriging.krige(points, points, neighbours, ranges)
-        return kriging.Process(neighbours, weights, 1 / variance)
+        return kriging.Process(neighbours, weights, np.reciprocal(variance))
 
     def draw(self, reach: float, rng: np.random.Generator) -> Floats:
         """One factor at every unit."""
@@ -82,7 +82,7 @@ class Space:
         neighbours = kriging.nearest(self.points, targets, self.neighbours)
         weights, variance = kriging.krige(self.points, targets, neighbours, distinct)
         mean = np.zeros((len(targets), *ranges.shape), f32)
-        for own, index in zip(weights.T, neighbours.index.T, strict=True):
+        for own, index in zip(weights.T, neighbours.which.T, strict=True):
             mean += own[:, which] * scores[index]
         return np.array([mean, variance.T[:, which]])
 

@@ -15,12 +15,12 @@ Indices = NDArray[np.uint32]  # unsigned, so that compiled code need not test fo
 
 
 class Neighbours(NamedTuple):
-    index: Indices  # (points, most); a row's entries beyond its count are 0
-    count: Indices  # (points,)
+    which: Indices  # (points, most); a row's entries beyond its number are 0
+    number: Indices  # (points,)
 
 
 class Process(NamedTuple):
-    """value_u ~ N(weights_u' values of u's neighbours, 1 / precision_u), with earlier neighbours."""
+    """value_u ~ N(weights_u' values of u's neighbours, 1 / precision_u). They come before u."""
 
     neighbours: Neighbours
     weights: Singles  # (points, most)
@@ -75,11 +75,12 @@ def krige(
     points: Floats, targets: Floats, neighbours: Neighbours, ranges: Floats
 ) -> tuple[Singles, Singles]:
     """Each target's weights on its neighbours, and the variance that is left, for each range."""
-    most = neighbours.index.shape[1]
+    most = neighbours.which.shape[1]
     weights = np.zeros((ranges.size, len(targets), most), f32)
     variance = np.ones((ranges.size, len(targets)), f32)
-    arrays = (np.array(array, float, order="C") for array in (points, targets, ranges))
-    _krige(*arrays, neighbours, np.zeros((most, most)), np.zeros(most), weights, variance)
+    points, targets, ranges = (np.array(a, float, order="C") for a in (points, targets, ranges))
+    factor, vector = np.zeros((most, most)), np.zeros(most)
+    _krige(points, targets, ranges, neighbours, factor, vector, weights, variance)
     return weights, variance
 
 
@@ -96,7 +97,7 @@ def _krige(
 ) -> None:
     for r in range(ranges.size):
         for u in range(len(targets) if ranges[r] else 0):
-            own, count = neighbours.index[u], int(neighbours.count[u])
+            own, count = neighbours.which[u], int(neighbours.number[u])
             if not (u and _as_before(neighbours, u)):
                 for a in range(count):
                     for b in range(a + 1):
@@ -114,9 +115,9 @@ def _krige(
 @inline
 def _as_before(neighbours: Neighbours, u: int) -> bool:
     """Cells of a map often share their neighbours, and then one factorisation serves them."""
-    same = neighbours.count[u] == neighbours.count[u - 1]
-    for a in range(neighbours.count[u]):
-        same &= neighbours.index[u, a] == neighbours.index[u - 1, a]
+    same = neighbours.number[u] == neighbours.number[u - 1]
+    for a in range(neighbours.number[u]):
+        same &= neighbours.which[u, a] == neighbours.which[u - 1, a]
     return same
 
 
@@ -132,8 +133,8 @@ def _correlation(first: Floats, second: Floats, reach: float) -> float:
 def expected(process: Process, values: Singles, u: int) -> f32:
     """The mean of point u, given its neighbours."""
     total = f32(0)
-    for a in range(process.neighbours.count[u]):
-        total += process.weights[u, a] * values[process.neighbours.index[u, a]]
+    for a in range(process.neighbours.number[u]):
+        total += process.weights[u, a] * values[process.neighbours.which[u, a]]
     return total
 
 

@@ -30,7 +30,7 @@ def correlogram(findings: Findings, words: Wording) -> Figure | None:
 
 
 def fitted_map(findings: Findings, words: Wording) -> Figure | None:
-    return findings.map and _map(findings.map, words)
+    return _map(findings.map, words) if findings.map else None
 
 
 def map_files(found: Map, words: Wording) -> dict[str, bytes]:
@@ -54,7 +54,14 @@ def _map(found: Map, words: Wording) -> Figure:
         panel.set_title(short(name, 26))
         panel.tick_params(labelsize=6)
         if y:
-            _dots(panel, x, y[0], values.to_numpy(), label, Normalize(*(0, 1) * (label == chance)))
+            _dots(
+                panel,
+                x,
+                y[0],
+                values.to_numpy(),
+                label,
+                Normalize(0, 1) if label == chance else Normalize(),
+            )
             panel.set_aspect(stretch)
         else:
             panel.plot(x, values, ".", color=BLUE, markersize=3, rasterized=True)

@@ -56,7 +56,11 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
         _require_saved(Formula(((scenario.fitted_offset,),)), sites)
     if study.design.community == "random":
         return scenario
-    species, mean = scenario.draw_species(generator(study.seed, COMMUNITY)), pooled.map(_mean)
+    return _with_fitted_species(scenario, pooled, study.seed)
+
+
+def _with_fitted_species(scenario: Scenario, pooled: Parameters, seed: int) -> Scenario:
+    species, mean = scenario.draw_species(generator(seed, COMMUNITY)), pooled.map(_mean)
     levels = {name: _mean_loadings(loadings) for name, loadings in pooled.levels.items()}
     fitted = replace(species.parameters, beta=mean.beta, levels=levels, detection=mean.detection)
     return replace(scenario, fixed=replace(species, parameters=fitted))

@@ -66,7 +66,7 @@ class Scenario:
     fieldwork: Fieldwork | None = None
 
     def __post_init__(self) -> None:
-        """Otherwise an estimate and its truth would be on different scales, or there is no truth."""
+        """Every estimate must have a truth, on the same scale."""
         for pair in set(
             zip(self.families, self.fitted_families(range(len(self.families))), strict=True)
         ):
@@ -132,7 +132,7 @@ class Scenario:
             extra=self.extra[[*traits.rows, *(second[traits.rows[j]] for j in columns.hurdles)]],
             ranges={name: level.ranges for name, level in self.levels.items()},
             rho=None if self.rho is None else np.array(self.rho),
-            detection=self.fieldwork and _draw_detection(self.fieldwork, m, rng),
+            detection=_draw_detection(self.fieldwork, m, rng) if self.fieldwork else None,
         )
         return Species(traits, columns, tree, parameters)
 

@@ -20,7 +20,8 @@ def draw_units(
         outer, count = members[level.within], level.units or sites
         if not outer.max() < count <= sites:
             raise InputError(
-                f"design.levels.{name}: units must be from {outer.max() + 1} to {sites:,}, not {count:,}."
+                f"design.levels.{name}: units must be from {outer.max() + 1} to {sites:,}, "
+                f"not {count:,}."
             )
         members[name] = unit = _divide(outer, count, level.unbalanced, rng)
         if level.units:

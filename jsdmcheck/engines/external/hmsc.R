@@ -6,20 +6,33 @@ x <- read("x.csv")
 traits <- read("t.csv")
 given <- read.csv(file.path(folder, "settings.csv"))
 
-design <- data.frame(site = factor(sprintf("%08d", seq_len(nrow(y)))))
-levels <- NULL
-if (given$factors > 0) {
-  level <- Hmsc::setPriors(
-    Hmsc::HmscRandomLevel(units = design$site),
+sizes <- read.csv(file.path(folder, "levels.csv"))
+tree <- if (file.exists(file.path(folder, "tree.csv"))) read("tree.csv")
+if (!is.null(tree)) dimnames(tree) <- list(colnames(y), colnames(y))
+
+label <- function(units) sprintf("%08d", units)
+design <- as.data.frame(apply(read("units.csv"), 2, label), stringsAsFactors = TRUE)
+levels <- list()
+for (r in which(sizes$factors > 0)) {
+  if (sizes$neighbours[r] == 0) {
+    level <- Hmsc::HmscRandomLevel(units = design[[r]])
+  } else {
+    points <- read(sprintf("points-%d.csv", r))
+    rownames(points) <- label(seq_len(nrow(points)))
+    method <- if (sizes$neighbours[r] >= nrow(points) - 1) "Full" else "NNGP"
+    level <- Hmsc::HmscRandomLevel(sData = points, sMethod = method, nNeighbours = sizes$neighbours[r])
+    level$alphapw[, 1] <- seq(0, sizes$extent[r], length.out = nrow(level$alphapw))
+  }
+  levels[[names(design)[r]]] <- Hmsc::setPriors(
+    level,
     nu = given$nu, a1 = given$a1, b1 = given$b1, a2 = given$a2, b2 = given$b2,
-    nfMin = given$factors, nfMax = given$factors
+    nfMin = sizes$factors[r], nfMax = sizes$factors[r]
   )
-  levels <- list(site = level)
 }
 model <- Hmsc::Hmsc(
-  Y = y, X = x, XScale = FALSE, Tr = traits, TrScale = FALSE,
+  Y = y, X = x, XScale = FALSE, Tr = traits, TrScale = FALSE, C = tree,
   distr = c("probit", "normal", "lognormal poisson")[read("families.csv")],
-  studyDesign = design, ranLevels = levels
+  studyDesign = design, ranLevels = if (length(levels)) levels
 )
 model <- Hmsc::setPriors(
   model,
@@ -37,7 +50,9 @@ spent <- system.time(model <- Hmsc::sampleMcmc(
 ))
 
 # R writes by column, so these read back as (species, terms), (terms, traits) and so on.
-flatten <- function(draw) c(draw$Beta, t(draw$Gamma), draw$V, unlist(draw$Lambda), draw$sigma)
+flatten <- function(draw) {
+  c(draw$Beta, t(draw$Gamma), draw$V, draw$sigma, draw$rho, unlist(draw$Lambda), unlist(draw$Alpha))
+}
 draws <- lapply(model$postList, function(chain) lapply(chain, flatten))
 writeBin(unlist(draws, use.names = FALSE), file.path(folder, "draws.bin"))
 cat(spent[["user.self"]] + spent[["sys.self"]], file = file.path(folder, "seconds.txt"))

@@ -1,5 +1,6 @@
 """The R package Hmsc, through Rscript, with this project's model and priors."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -8,13 +9,15 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from jsdmcheck.config.schema import Model, Sampler
 from jsdmcheck.engines.interface import Fit, Task, judge, summarise_rows
 from jsdmcheck.errors import InputError, listing
 from jsdmcheck.model.community import Community
-from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
+from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.model.space import STEPS
 
 SCRIPT = Path(__file__).with_suffix(".R")
 INSTALL = "conda install -c conda-forge r-hmsc"
@@ -30,9 +33,10 @@ def _has_hmsc() -> bool:
 
 
 def prepare(community: Community) -> None:
-    if community.offset.any() or not {f.name for f in community.columns.families} <= set(CODES):
+    families = {family.name for family in community.columns.families}
+    if community.offset.any() or community.visits or not families <= set(CODES):
         raise InputError(
-            f"The hmsc engine takes no offset, and only the families {listing(CODES)}."
+            f"The hmsc engine takes no offset, no detection, and only {listing(CODES)} responses."
         )
     if not shutil.which("Rscript") or not _has_hmsc():
         raise InputError(f"The hmsc engine needs Rscript on the PATH, with Hmsc. Try: {INSTALL}")
@@ -51,21 +55,38 @@ def sample(
     """Hmsc's draws, and the CPU seconds that its sampler took."""
     prepare(community)
     settings = model.priors.model_dump() | _run_length(sampler)
-    settings |= {"factors": model.factors, "chains": sampler.chains, "seed": rng.integers(2**31)}
+    settings |= {"chains": sampler.chains, "seed": rng.integers(2**31)}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for label, matrix in {"y": community.y, "x": community.x, "t": community.t}.items():
-            np.savetxt(folder / f"{label}.csv", matrix, delimiter=",")
-        codes = [CODES[family.name] for family in community.columns.families]
-        np.savetxt(folder / "families.csv", codes)
-        lines = (",".join(settings), ",".join(map(str, settings.values())), "")
-        (folder / "settings.csv").write_text("\n".join(lines))
+        _write_inputs(folder, community, model)
+        pd.DataFrame([settings]).to_csv(folder / "settings.csv", index=False)
         done = _rscript(str(SCRIPT), name)
         # Hmsc counts a failed update and carries on, which would leave a wrong posterior.
         if done.returncode or "failed in" in done.stdout + done.stderr:
             raise RuntimeError(f"Hmsc failed: {(done.stdout + done.stderr)[-2000:]}")
         flat = np.fromfile(folder / "draws.bin").reshape(sampler.chains, settings["draws"], -1)
-        return _unpack(flat, community, model.factors), float((folder / "seconds.txt").read_text())
+        return _unpack(flat, community, model), float((folder / "seconds.txt").read_text())
+
+
+def _write_inputs(folder: Path, community: Community, model: Model) -> None:
+    codes = [CODES[family.name] for family in community.columns.families]
+    matrices = {"y": community.y, "x": community.x, "t": community.t, "families": np.array(codes)}
+    if community.relatedness is not None:
+        matrices["tree"] = community.relatedness
+    units = [np.arange(len(community.y)), *(level.unit_of for level in community.levels)]
+    matrices["units"] = 1.0 + np.column_stack(units)
+    levels = pd.DataFrame({"factors": _factors(community, model), "neighbours": 0, "extent": 0.0})
+    for r, level in enumerate(community.levels, 1):
+        if space := level.space:
+            matrices[f"points-{r + 1}"] = space.points
+            levels.loc[r, ["neighbours", "extent"]] = [space.neighbours, space.extent]
+    levels.to_csv(folder / "levels.csv", index=False)
+    for label, matrix in matrices.items():
+        np.savetxt(folder / f"{label}.csv", matrix, delimiter=",")
+
+
+def _factors(community: Community, model: Model) -> list[int]:
+    return [model.factors, *(model.levels[level.name].factors for level in community.levels)]
 
 
 def _run_length(sampler: Sampler) -> dict[str, int]:
@@ -75,15 +96,21 @@ def _run_length(sampler: Sampler) -> dict[str, int]:
     return {"warmup": warmup, "draws": sampler.draws, "thin": sampler.thin}
 
 
-def _unpack(flat: np.ndarray, community: Community, factors: int) -> Parameters:
+def _unpack(flat: np.ndarray, community: Community, model: Model) -> Parameters:
     m, p, q = len(community.species), len(community.terms), len(community.trait_terms)
-    shapes = [(m, p), (p, q), (p, p), (m, factors), (m, 1)]
-    parts = np.split(flat, np.cumsum([rows * columns for rows, columns in shapes[:-1]]), axis=2)
-    beta, gamma, v, loadings, variance = (
+    names, factors = community.level_names, _factors(community, model)
+    shapes = [(m, p), (p, q), (p, p), (m, 1), (), *((m, k) for k in factors)]
+    shapes += [(k,) for k in factors]
+    parts = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes[:-1]]), axis=2)
+    beta, gamma, v, variance, rho, *by_level = (
         part.reshape(*flat.shape[:2], *shape) for part, shape in zip(parts, shapes, strict=True)
     )
+    steps = zip(community.levels, by_level[len(names) + 1 :], strict=True)
     return Parameters(
-        beta, gamma, v, {SITE_LEVEL: loadings}, variance[..., : community.columns.extras]
+        *(beta, gamma, v, dict(zip(names, by_level, strict=False))),
+        extra=variance[..., : community.columns.extras],
+        ranges={v.name: (step - 1) * v.space.extent / STEPS for v, step in steps if v.space},
+        rho=None if community.relatedness is None else rho,
     )
 
 

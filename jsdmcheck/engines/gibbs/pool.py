@@ -39,7 +39,7 @@ def update_gamma(chain: Chain, rng: Generator) -> None:
 
 @kernel
 def update_scatter(chain: Chain, rng: Generator) -> None:
-    """V^-1 ~ Wishart((scale I + E'W E)^-1, df + m), for the residuals E, by Bartlett's decomposition."""
+    """V^-1 ~ Wishart((scale I + E'W E)^-1, df + m) for the residuals E, after Bartlett."""
     pool, scatter, vector = chain.pool, chain.scratch.matrix, chain.scratch.vector
     m, p = chain.beta.shape
     for a in range(p):

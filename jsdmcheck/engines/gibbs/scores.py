@@ -78,7 +78,7 @@ def find_mass(process: Process, information: Singles, keep: Singles, spread: Sin
         gathered, together = max(spread[u], ZERO), ZERO
         keep[u] = process.precision[u] / (process.precision[u] + gathered)
         spread[u] = ONE / np.sqrt(process.precision[u] + gathered)
-        for a in range(process.neighbours.count[u]):
+        for a in range(process.neighbours.number[u]):
             together += process.weights[u, a]
         _pass_back(process, u, together * keep[u] * gathered, spread)
 
@@ -109,5 +109,5 @@ def drift(process: Process, units: Units, h: int, step: f32) -> None:
 
 @inline
 def _pass_back(process: Process, u: int, amount: f32, out: Singles) -> None:
-    for a in range(process.neighbours.count[u]):
-        out[process.neighbours.index[u, a]] += process.weights[u, a] * amount
+    for a in range(process.neighbours.number[u]):
+        out[process.neighbours.which[u, a]] += process.weights[u, a] * amount

@@ -54,7 +54,7 @@ def start_chain(layout: Layout, rng: np.random.Generator) -> state.Chain:
         factors=factors,
         tuning=state.Tuning(np.full(m, FIRST_STEP), _by_site(0.6 * community.weight.T)),
         scratch=state.Scratch(
-            *(predictor, site_vector, absent, Terms(*terms), np.zeros(m)),  # type: ignore[arg-type]
+            *(predictor, site_vector, absent, Terms(*terms), np.zeros(m)),
             *np.zeros((2, size, size)),
             *np.zeros((6, size)),
         ),
@@ -130,13 +130,14 @@ def start_units(layout: Layout, chain: state.Chain) -> state.Units | None:
     upper, sizes = chain.factors.upper, np.diff(layout.units["first_unit"])
     width = padded(int(sizes.max()), SITES_PER_BLOCK)
     by_unit = state.Units._fields[state.Units._fields.index("scores") :]
+    work: dict = {name: aligned_zeros(upper, width) for name in by_unit}
     return state.Units(
         **layout.units,
+        **work,
         step=(sizes * layout.factors[:-1]) ** -0.25,
         gram=np.zeros((upper, upper)),
         site_force=aligned_zeros(upper, chain.latent.shape[1]),
         whitened=aligned_zeros(len(chain.regressors), width),
-        **{name: aligned_zeros(upper, width) for name in by_unit},
     )
 
 

@@ -168,7 +168,7 @@ class Units(NamedTuple):
 
 
 class Detection(NamedTuple):
-    """A second chain, whose sites are the visits, and whose weights are 0 where a species is absent."""
+    """A second chain, whose sites are the visits. Its weights are 0 where a species is absent."""
 
     chain: Chain
     responses: Responses

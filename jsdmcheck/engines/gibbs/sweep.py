@@ -73,7 +73,8 @@ def _record(chain: Chain, trace: Trace, draw: int) -> None:
     _copy(chain.pool.precision, trace.precision[draw])
     _copy(chain.factors.loadings, trace.loadings[draw])
     _copy(chain.extra, trace.extra[draw])
-    linalg.copy(chain.factors.range, trace.range[draw], chain.factors.range.size)
+    for h in range(chain.factors.range.size):
+        trace.range[draw, h] = chain.factors.range[h]
     trace.rho[draw, 0] = chain.pool.rho[0]
 
 

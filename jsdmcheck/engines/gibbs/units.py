@@ -24,7 +24,7 @@ def factors_of(units: Units, r: int) -> range:
 def process_of(units: Units, r: int, step: int) -> Process:
     """The prior of a factor of level r, at this step on the grid of ranges."""
     first, last = units.first_unit[r], units.first_unit[r + 1]
-    neighbours = Neighbours(units.neighbours.index[first:last], units.neighbours.count[first:last])
+    neighbours = Neighbours(units.neighbours.which[first:last], units.neighbours.number[first:last])
     return Process(neighbours, units.weights[step][first:last], units.precision[step][first:last])
 
 
