@@ -98,7 +98,7 @@ def agreement(first, second):
     gap = (first.estimate - second.estimate).abs()
     errors = gap / np.sqrt(sum(own.sd**2 / own.ess_bulk for own in (first, second)))
     return (
-        f"{(errors < 4).sum():,} of {len(errors):,} means within 4 Monte Carlo errors; the furthest "
+        f"{(errors < 4).sum():,} of {len(errors):,} means within 4 Monte Carlo errors; the worst "
         f"is {errors.idxmax()}, at {errors.max():.1f}; largest gap {(gap / first.sd).max():.2f} SD"
     )
 

@@ -3,6 +3,7 @@
 import math
 
 from jsdmcheck.engines.gibbs import stretch
+from jsdmcheck.engines.gibbs.approximation import approximate, convert
 from jsdmcheck.engines.gibbs.factors import balance, prior_stretch, stretch_loadings
 from jsdmcheck.engines.gibbs.scores import update_scores
 from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses, Units
@@ -18,7 +19,7 @@ from jsdmcheck.model.space import STEPS
 from jsdmcheck.numerics import kriging, linalg
 from jsdmcheck.numerics.jit import inline, kernel
 
-RIDGE_TRIES = 3
+TRIES = 3
 
 
 @kernel
@@ -30,38 +31,45 @@ def update_levels(
         take_evidence(chain, responses, units, r)
         likelihood = update_scores(chain, responses, units, r, adapt, rng)
         for h in factors_of(units, r):
-            squares = kriging.whiten(
-                process_of(units, r, chain.factors.range[h]), units.scores[h], units.white[h]
-            )
-            likelihood = _move_whitened(chain, responses, units, h, likelihood, rng)
-            for _ in range(RIDGE_TRIES * units.spatial[r]):
+            likelihood = _move_with_scores(chain, responses, units, h, likelihood, rng)
+            process = process_of(units, r, chain.factors.range[h])
+            squares = kriging.whiten(process, units.scores[h], units.white[h])
+            for _ in range(TRIES * units.spatial[r]):
                 _move_along_ridge(chain, units, h, squares, rng)
             _rebalance(chain, units, h, balance(chain.factors, h, size(units, r), squares, rng))
         scatter(chain, units, r)
 
 
 @inline
-def _move_whitened(
-    chain: Chain, responses: Responses | None, units: Units, h: int, before: float, rng: Generator
+def _move_with_scores(
+    chain: Chain, responses: Responses | None, units: Units, h: int, kept: float, rng: Generator
 ) -> float:
-    """Change the range, or the size, and hold the normals behind the scores. Only the likelihood
-    resists, so this is the move that frees a weak factor. Returns the new log likelihood.
+    """Change the range and the size with e held, almost as if the scores were integrated out.
+
+    This is the move that frees a weak factor. It takes the log likelihood, and returns the new one.
     """
     r, scores, step, g = chain.factors.level[h], units.scores[h], chain.factors.range[h], 1.0
     linalg.set_scaled(scores, 1.0, units.start[h])
-    if units.spatial[r] and rng.random() < 0.5:
-        step = _propose_range(step, rng)
-        kriging.colour(process_of(units, r, step), units.white[h], scores)
-    else:
-        g = math.exp(rng.standard_normal() * 0.1 ** rng.random())
-        linalg.rescale(scores, g)
-    after = log_likelihood(chain, responses, units, r)
-    if after - before + _log_prior_ratio(chain, h, g) > -rng.standard_exponential():
-        chain.factors.range[h] = step
-        _rebalance(chain, units, h, g)
-        return after
+    scores.fill(0)  # The approximation must not depend on them.
+    log_likelihood(chain, responses, units, r)
+    linalg.set_scaled(units.force[h], 1.0, units.evidence[h])
     linalg.set_scaled(units.start[h], 1.0, scores)
-    return before
+    approximate(process_of(units, r, step), g, units, h)
+    density = kept + convert(process_of(units, r, step), g, units, h, False)
+    for _ in range(TRIES if responses is None and units.spatial[r] else 1):
+        new_step = _propose_range(step, rng) if units.spatial[r] else step
+        new_g = g * math.exp(rng.standard_normal() * 0.1 ** rng.random())
+        approximate(process_of(units, r, new_step), new_g, units, h)
+        prior = convert(process_of(units, r, new_step), new_g, units, h, True)
+        likelihood = log_likelihood(chain, responses, units, r)
+        proposed = likelihood + prior + _log_prior_ratio(chain, h, new_g)
+        if proposed - density > -rng.standard_exponential() and math.isfinite(proposed):
+            step, g, density, kept = new_step, new_g, proposed, likelihood
+            linalg.set_scaled(scores, 1.0, units.start[h])
+    linalg.set_scaled(units.start[h], 1.0, scores)
+    chain.factors.range[h] = step
+    _rebalance(chain, units, h, g)
+    return kept
 
 
 @inline

@@ -1,11 +1,7 @@
 """Update all of a further level's scores at once, by Hamiltonian Monte Carlo.
 
-The mass matrix approximates each factor's posterior by a process with the prior's neighbours:
-
-    score_u = keep_u (its prior mean given its neighbours) + spread_u e_u,
-
-and the dynamics run in e. So one step moves a broad pattern as easily as a single unit, whether the
-prior or the data dominate, and it costs time linear in the units. Without space, it is a diagonal.
+The dynamics run in the e of approximation.py, so one step moves a broad pattern as easily as a
+single unit. Without space, that is a diagonal mass matrix.
 """
 
 import math
@@ -13,12 +9,11 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
+from jsdmcheck.engines.gibbs.approximation import approximate, pass_back
 from jsdmcheck.engines.gibbs.hamiltonian import tuned_step
 from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses, Units
 from jsdmcheck.engines.gibbs.units import factors_of, log_likelihood, process_of, size
 from jsdmcheck.numerics import kriging, linalg, normal
-from jsdmcheck.numerics.arrays import Singles
-from jsdmcheck.numerics.elementary import ONE, ZERO
 from jsdmcheck.numerics.jit import inline, kernel
 from jsdmcheck.numerics.kriging import Process
 
@@ -35,7 +30,7 @@ def update_scores(
     step, count = units.step[r] * (1 - 0.5 * rng.random() ** 2), size(units, r)
     for h in factors_of(units, r):
         process = process_of(units, r, chain.factors.range[h])
-        find_mass(process, units.information[h], units.keep[h], units.spread[h])
+        approximate(process, 1.0, units, h)
         kriging.whiten(process, units.scores[h], units.white[h])
         linalg.set_scaled(units.scores[h], 1.0, units.start[h])
         units.momentum[h].fill(0)
@@ -71,19 +66,6 @@ def _energy(units: Units, r: int) -> float:
 
 
 @kernel
-def find_mass(process: Process, information: Singles, keep: Singles, spread: Singles) -> None:
-    """From the last unit back, each passes its information on as if its neighbours moved as one."""
-    linalg.set_scaled(information, 1.0, spread)
-    for u in range(process.precision.size - 1, -1, -1):
-        gathered, together = max(spread[u], ZERO), ZERO
-        keep[u] = process.precision[u] / (process.precision[u] + gathered)
-        spread[u] = ONE / np.sqrt(process.precision[u] + gathered)
-        for a in range(process.neighbours.number[u]):
-            together += process.weights[u, a]
-        _pass_back(process, u, together * keep[u] * gathered, spread)
-
-
-@kernel
 def kick(process: Process, units: Units, h: int, step: f32) -> None:
     """Add the gradient of the log posterior in e to the momentum. It uses up `force`."""
     force, white, keep, spread = units.force[h], units.white[h], units.keep[h], units.spread[h]
@@ -92,7 +74,7 @@ def kick(process: Process, units: Units, h: int, step: f32) -> None:
         pull = white[u] * np.sqrt(process.precision[u])
         total = force[u] - pull
         momentum[u] += step * spread[u] * total
-        _pass_back(process, u, keep[u] * total + pull, force)
+        pass_back(process, u, keep[u] * total + pull, force)
 
 
 @kernel
@@ -105,9 +87,3 @@ def drift(process: Process, units: Units, h: int, step: f32) -> None:
         change[u] = own = keep[u] * inherited + step * spread[u] * momentum[u]
         scores[u] += own
         white[u] += (own - inherited) * np.sqrt(process.precision[u])
-
-
-@inline
-def _pass_back(process: Process, u: int, amount: f32, out: Singles) -> None:
-    for a in range(process.neighbours.number[u]):
-        out[process.neighbours.which[u, a]] += process.weights[u, a] * amount

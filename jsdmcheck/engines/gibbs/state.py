@@ -160,6 +160,8 @@ class Units(NamedTuple):
     white: Singles
     shift: Singles
     information: Singles
+    evidence: Singles
+    centre: Singles
     keep: Singles
     spread: Singles
     start: Singles
