@@ -90,7 +90,7 @@ def _units(levels: tuple[Level, ...], factors: list[int]) -> dict[str, Any]:
         "site": np.concatenate([level.first_sites[order] for level, order in pairs]).astype("u4"),
         "sites": np.concatenate([level.sizes[order] for level, order in pairs]).astype("f4"),
         "spatial": np.array([bool(level.space) for level in levels]),
-        "neighbours": Neighbours(index, count),
+        "neighbours": Neighbours(index, np.array([0 * count, count])),
         "weights": weights,
         "precision": precision,
         "log_root": np.add.reduceat(np.log(precision, dtype=float), first[:-1], axis=1).T.copy()

@@ -2,6 +2,9 @@
 
 The dynamics run in the e of approximation.py, so one step moves a broad pattern as easily as a
 single unit. Without space, that is a diagonal mass matrix.
+
+Kicks of tan(step / 2) and drifts of sin(step) turn a standard normal exactly. Plain leapfrog steps
+would have to shrink as the units grow in number, even if the approximation were perfect.
 """
 
 import math
@@ -40,9 +43,9 @@ def update_scores(
     for done in range(leapfrogs + 1):
         for h in factors_of(units, r):
             process = process_of(units, r, chain.factors.range[h])
-            kick(process, units, h, f32(step if 0 < done < leapfrogs else step / 2))
+            kick(process, units, h, f32(math.tan(step / 2) * (2 if 0 < done < leapfrogs else 1)))
             if done < leapfrogs:
-                drift(process, units, h, f32(step))
+                drift(process, units, h, f32(math.sin(step)))
         if done < leapfrogs:
             after = log_likelihood(chain, responses, units, r)
     log_ratio = after - before + energy - _energy(units, r)

@@ -1,6 +1,7 @@
 """Updates of the factors that their prior alone decides."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -42,56 +43,63 @@ def update_tau(factors: Factors, rng: Generator) -> None:
 
 
 @kernel
-def rotate_factors(factors: Factors, eta: Singles, rng: Generator) -> None:
-    """Turn each pair of neighbouring factors by a Metropolis step, with psi integrated out.
-
-    The likelihood does not change, so only the Student t prior judges the turn. It leaves psi
-    stale until the next species update.
-    """
-    loadings, tau, nu = factors.loadings, factors.tau, factors.nu
-    for h in range(tau.size):
-        if is_last(factors, h) or factors.range[h] != factors.range[h + 1]:
-            continue  # Otherwise the turn leaves the prior of the factors' values as it is.
-        angle = 2 * rng.standard_normal() / math.sqrt(len(loadings))
-        cos, sin, log_ratio = math.cos(angle), math.sin(angle), 0.0
-        for j in range(len(loadings)):
-            a, b = loadings[j, h], loadings[j, h + 1]
-            turned_a, turned_b = cos * a + sin * b, cos * b - sin * a
-            before = (nu + tau[h] * a**2) * (nu + tau[h + 1] * b**2)
-            after = (nu + tau[h] * turned_a**2) * (nu + tau[h + 1] * turned_b**2)
-            log_ratio += (nu + 1) / 2 * math.log(before / after)
-        if log_ratio > -rng.standard_exponential():
-            _turn(factors, eta, h, cos, sin)
-
-
-@inline
-def _turn(factors: Factors, eta: Singles, h: int, cos: float, sin: float) -> None:
-    for j in range(len(factors.loadings)):
-        a, b = factors.loadings[j, h], factors.loadings[j, h + 1]
-        factors.loadings[j, h], factors.loadings[j, h + 1] = cos * a + sin * b, cos * b - sin * a
-    first, second, c, s = eta[h], eta[h + 1], np.float32(cos), np.float32(sin)
-    for i in range(first.size):
-        first[i], second[i] = c * first[i] + s * second[i], c * second[i] - s * first[i]
+def reorder_factors(factors: Factors, eta: Singles, rng: Generator) -> None:
+    """Turn and exchange the neighbours of a level. psi is stale until the next species update."""
+    for h in range(factors.tau.size):
+        if not is_last(factors, h):
+            rotate(factors, h, h + 1, eta[h], eta[h + 1], rng)
+    for h in range(factors.tau.size):
+        if not is_last(factors, h):
+            swap(factors, h, h + 1, eta[h], eta[h + 1], rng)
 
 
 @kernel
-def swap_factors(factors: Factors, eta: Singles, rng: Generator) -> None:
-    """Exchange neighbouring factors together with their tau and range, by a Metropolis step.
+def rotate(
+    factors: Factors, h: int, g: int, first: Singles, second: Singles, rng: Generator
+) -> None:
+    """Turn two factors, which have these values, by a Metropolis step with psi integrated out.
+
+    The likelihood does not change, so only the Student t prior judges the turn. Factors with
+    different ranges cannot be blended, so they take a quarter turn and exchange their ranges.
+    """
+    loadings, tau, nu = factors.loadings, factors.tau, factors.nu
+    angle = 2 * rng.standard_normal() / math.sqrt(len(loadings))
+    if factors.range[h] != factors.range[g]:
+        angle = math.copysign(math.pi / 2, angle)
+    cos, sin, log_ratio = math.cos(angle), math.sin(angle), 0.0
+    for j in range(len(loadings)):
+        a, b = loadings[j, h], loadings[j, g]
+        turned_a, turned_b = cos * a + sin * b, cos * b - sin * a
+        before = (nu + tau[h] * a**2) * (nu + tau[g] * b**2)
+        after = (nu + tau[h] * turned_a**2) * (nu + tau[g] * turned_b**2)
+        log_ratio += (nu + 1) / 2 * math.log(before / after)
+    if log_ratio > -rng.standard_exponential():
+        _turn(loadings[:, h], loadings[:, g], cos, sin)
+        _turn(first, second, np.float32(cos), np.float32(sin))
+        factors.range[h], factors.range[g] = factors.range[g], factors.range[h]
+
+
+@kernel
+def swap(factors: Factors, h: int, g: int, first: Singles, second: Singles, rng: Generator) -> None:
+    """Exchange two factors together with their tau and range, by a Metropolis step.
 
     With many species, a weak factor that starts ahead of a strong one would otherwise stay there.
-    Like `rotate_factors`, it leaves psi stale.
     """
-    tau, reach = factors.tau, factors.range
-    for h in range(tau.size):
-        if is_last(factors, h):
-            continue
-        before = _log_tau_prior(factors)
-        tau[h], tau[h + 1] = tau[h + 1], tau[h]
-        if _log_tau_prior(factors) - before > -rng.standard_exponential():
-            _turn(factors, eta, h, 0.0, 1.0 if rng.random() < 0.5 else -1.0)
-            reach[h], reach[h + 1] = reach[h + 1], reach[h]
-        else:
-            tau[h], tau[h + 1] = tau[h + 1], tau[h]
+    tau, reach, before = factors.tau, factors.range, _log_tau_prior(factors)
+    tau[h], tau[g] = tau[g], tau[h]
+    if _log_tau_prior(factors) - before > -rng.standard_exponential():
+        sin = 1.0 if rng.random() < 0.5 else -1.0
+        _turn(factors.loadings[:, h], factors.loadings[:, g], 0.0, sin)
+        _turn(first, second, np.float32(0), np.float32(sin))
+        reach[h], reach[g] = reach[g], reach[h]
+    else:
+        tau[h], tau[g] = tau[g], tau[h]
+
+
+@inline
+def _turn(first: np.ndarray, second: np.ndarray, cos: Any, sin: Any) -> None:
+    for i in range(first.size):
+        first[i], second[i] = cos * first[i] + sin * second[i], cos * second[i] - sin * first[i]
 
 
 @inline
@@ -99,7 +107,6 @@ def _log_tau_prior(factors: Factors) -> float:
     """The log prior density of log tau, up to a constant."""
     total = 0.0
     for h in range(factors.tau.size):
-        total += factors.shape[h] * math.log(delta(factors, h)) - factors.rate[h] * delta(
-            factors, h
-        )
+        own = delta(factors, h)
+        total += factors.shape[h] * math.log(own) - factors.rate[h] * own
     return total

@@ -148,7 +148,9 @@ class Units(NamedTuple):
     site: Indices  # (N,): one site of each unit
     sites: Singles  # (N,): how many it has
     spatial: Flags  # (levels,)
-    neighbours: Neighbours  # these three are a `Process` for each range
+    # These three are a `Process` for each range. The neighbours number 0 at the first, and are the
+    # same at all the others.
+    neighbours: Neighbours
     weights: Singles
     precision: Singles
     log_root: Floats  # (levels, ranges): half the log determinant of the prior's precision

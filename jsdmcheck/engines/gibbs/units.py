@@ -24,7 +24,8 @@ def factors_of(units: Units, r: int) -> range:
 def process_of(units: Units, r: int, step: int) -> Process:
     """The prior of a factor of level r, at this step on the grid of ranges."""
     first, last = units.first_unit[r], units.first_unit[r + 1]
-    neighbours = Neighbours(units.neighbours.which[first:last], units.neighbours.number[first:last])
+    number = units.neighbours.number[min(step, 1)]
+    neighbours = Neighbours(units.neighbours.which[first:last], number[first:last])
     return Process(neighbours, units.weights[step][first:last], units.precision[step][first:last])
 
 
