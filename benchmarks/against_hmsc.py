@@ -17,6 +17,7 @@ from typing import NamedTuple
 import click
 import numpy as np
 import pandas as pd
+from arviz_stats.base import array_stats
 from threadpoolctl import threadpool_limits
 
 import jsdmcheck
@@ -59,9 +60,10 @@ CASES = {
     "probit-100x12": Case("default", 100, 12, 20, 440_000),
     "counts-100x12": Case("counts", 100, 12, 20, 352_000),
     "probit-1000x50": Case("default", 1000, 50, 4, 20_000),
-    "tree": Case("phylogeny", 100, 40, 10),
-    "levels": Case("nested", 300, 12, 10),
-    "space": Case("spatial", 200, 12, 5),
+    # Small enough for Hmsc to converge in minutes, so that the posteriors can be compared.
+    "tree": Case("phylogeny", 60, 15, 25),
+    "levels": Case("nested", 120, 8, 20),
+    "space": Case("spatial", 80, 8, 15),
 }
 
 
@@ -78,8 +80,10 @@ def load(case, reference):
 def summary(draws, community):
     core = CORE + (("residual_sd",) if community.columns.having("counts").size else ("prev",))
     rows = Rows.of(community, without=set(ESTIMANDS) - set(core))
-    found = summarise_rows(Posterior(draws, community), rows)
-    return pd.DataFrame(found._asdict(), index=rows.labels(community)["estimand"])
+    post = Posterior(draws, community)
+    found = summarise_rows(post, rows)._asdict()
+    found["mcse"] = array_stats.mcse(rows.values(post).reshape(-1, *draws.shape), method="mean")
+    return pd.DataFrame(found, index=rows.labels(community)["estimand"])
 
 
 def ours(dataset, seed):
@@ -96,7 +100,7 @@ def ours(dataset, seed):
 
 def agreement(first, second):
     gap = (first.estimate - second.estimate).abs()
-    errors = gap / np.sqrt(sum(own.sd**2 / own.ess_bulk for own in (first, second)))
+    errors = gap / np.hypot(first.mcse, second.mcse)
     return (
         f"{(errors < 4).sum():,} of {len(errors):,} means within 4 Monte Carlo errors; the worst "
         f"is {errors.idxmax()}, at {errors.max():.1f}; largest gap {(gap / first.sd).max():.2f} SD"
@@ -126,7 +130,7 @@ def compare(dataset, case, reference, longer):
         f"{np.median(ess) / our_sweeps:.3f})\n"
         f"  ratio      {np.median(rates) / theirs:,.0f} "
         f"(seeds range from {rates.min() / theirs:,.0f} to {rates.max() / theirs:,.0f})\n"
-        f"  agreement  {agreement(found[0], peer)}",
+        f"  agreement  {agreement(found[0], peer)}; Hmsc's largest R-hat {peer.rhat.max():.3f}",
         flush=True,
     )
     return seconds / sweeps

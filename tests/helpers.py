@@ -1,9 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 from click.testing import CliRunner
 
 from jsdmcheck.cli import main
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Columns
+from jsdmcheck.model.levels import Level
+from jsdmcheck.model.space import Space
+from jsdmcheck.model.visits import Visits
+from jsdmcheck.simulator.trees import pure_birth
 
 # A design and a run length for tests of plumbing, where the verdict does not matter.
 TINY = {"design.n_sites": 30, "design.n_species": 4, "model.factors": 2}
@@ -31,3 +37,28 @@ def random_community(rng, n=20, m=4, p=3, q=2, missing=0.2, family="probit"):
         terms=("intercept", *(f"x{a}" for a in range(1, p))),
         trait_terms=("intercept", *(f"t{a}" for a in range(1, q))),
     )
+
+
+def assert_gaussian(draws, mean, covariance):
+    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - mean).T)
+    limit = 4.5 / np.sqrt(len(draws))
+    assert np.abs(white.mean(axis=1)).max() < limit
+    assert np.abs(np.cov(white) - np.eye(len(white))).max() < limit * np.sqrt(2)
+
+
+def exponential(first, second, reach):
+    return np.exp(-np.linalg.norm(first[:, None] - second, axis=-1) / reach)
+
+
+def structured_community(rng):
+    """Twenty sites in five plots and at twelve places, with a tree and up to three visits."""
+    plain, site = random_community(rng), np.repeat(np.arange(20), 1 + np.arange(20) % 3)
+    seen = plain.y[site] * (rng.random((site.size, 4)) < 0.7)
+    x = np.column_stack([np.ones(site.size), rng.standard_normal(site.size)])
+    visits = Visits(seen, x, ("intercept", "wind"), site, 20)
+    levels = (
+        Level("plot", np.arange(20) // 4),
+        Level("space", np.arange(20) % 12, Space(rng.random((12, 2)), 1.0, (0.2,))),
+    )
+    relatedness = pure_birth(plain.species, rng).relatedness
+    return replace(plain, y=visits.records, levels=levels, relatedness=relatedness, visits=visits)

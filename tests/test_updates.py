@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import random_community
+from helpers import assert_gaussian, random_community
 from scipy import special, stats
 
 from jsdmcheck.config.schema import Model, Priors
@@ -12,10 +12,13 @@ from jsdmcheck.engines.gibbs import (
     hamiltonian,
     lognormal,
     pool,
+    shear,
     species,
     stretch,
+    tree,
 )
 from jsdmcheck.engines.gibbs.chains import Walker
+from jsdmcheck.engines.gibbs.layout import Layout
 from jsdmcheck.model.families.base import Terms
 
 PRIORS = Priors(gamma_sd=0.7, v_scale=1.5, v_extra_df=3, nu=4, a1=2.5, b1=1.5, a2=3.5, b2=2)
@@ -25,10 +28,11 @@ P, K, J = 3, 2, 1  # terms, factors, and the species under test
 @pytest.fixture
 def chain():
     rng = np.random.default_rng(3)
-    walker = Walker(random_community(rng, p=P), Model(factors=K, priors=PRIORS), rng)
+    walker = Walker(Layout.of(random_community(rng, p=P), Model(factors=K, priors=PRIORS)), rng)
     walker.warm_up(20)
     walker.chain.factors.loadings[:] = rng.normal(0, 0.8, (4, K))
     evidence.gather_evidence(walker.chain)
+    tree.find_residuals(walker.chain, None)
     return walker.chain
 
 
@@ -144,13 +148,6 @@ def test_stretching_factors_keeps_the_evidence_in_step(chain):
     )
 
 
-def assert_gaussian(draws, mean, covariance):
-    white = np.linalg.solve(np.linalg.cholesky(covariance), (draws - mean).T)
-    limit = 4.5 / np.sqrt(len(draws))
-    assert np.abs(white.mean(axis=1)).max() < limit
-    assert np.abs(np.cov(white) - np.eye(len(white))).max() < limit * np.sqrt(2)
-
-
 def test_factors_follow_their_conditional(chain):
     rng, loadings, draws = np.random.default_rng(0), chain.factors.loadings, []
     gain = np.linalg.solve(np.eye(4) + loadings @ loadings.T, loadings)
@@ -166,7 +163,7 @@ def test_shear_is_gaussian_with_the_priors_precision(chain):
     factors.draw_factors(chain, rng)
     f, loadings = chain.regressors[: P + K].astype(float), chain.factors.loadings
     chain.scratch.gram[: P + K, : P + K] = f @ f.T
-    factors.shear_conditional(chain, h)
+    shear.shear_conditional(chain, None, h)
     lower, shift = np.tril(chain.scratch.matrix[: P + K, : P + K]), chain.scratch.gradient[: P + K]
     gaps = []
     for u in rng.normal(0, 0.3, (6, P + K)) * (np.arange(P + K) != P + h):

@@ -1,5 +1,6 @@
 """From the columns of a sites table to random levels, and from new sites to their units."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -18,6 +19,8 @@ LONGITUDES = ("longitude", "lon", "long", "lng", "decimallongitude", "decimal lo
 LATITUDES = ("latitude", "lat", "decimallatitude", "decimal latitude")
 SAME_PLACE = 1e-5  # of the extent
 DISTANCES = (0.03, 0.1)  # of the extent
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
+COORDINATE_FORMS = "decimal numbers, or dates written as 2024-05-31"
 
 Groupings = Mapping[str, Grouping]
 
@@ -31,9 +34,14 @@ def level_columns(groupings: Groupings) -> list[str]:
 def read_level_variables(table: Table, rows: Sequence[str], groupings: Groupings) -> Variables:
     coordinates = [name for grouping in groupings.values() for name in grouping.coordinates]
     named = [n for n, own in groupings.items() if not own.coordinates or table.find(n) is not None]
-    return {
-        name: table.variable(name, rows, name not in coordinates) for name in named + coordinates
-    }
+    variables = {name: table.variable(name, rows, is_category=True) for name in named}
+    for name in coordinates:
+        column = table.require(name)
+        dated = all(map(DATE.match, table.cells[:, column]))
+        if not dated:
+            table.numbers(column, f"A coordinate holds {COORDINATE_FORMS}.")
+        variables[name] = table.variable(name, rows, is_category=dated)
+    return variables
 
 
 def build_levels(groupings: Groupings, variables: Variables) -> tuple[Level, ...]:
@@ -125,9 +133,7 @@ def _numbers(name: str, values: np.ndarray) -> Floats:
     try:
         return values.astype("datetime64[s]").astype(float) / 86_400
     except ValueError:
-        raise InputError(
-            f"The coordinate {name!r} must hold numbers, or dates written as 2024-05-31."
-        ) from None
+        raise InputError(f"The coordinate {name!r} must hold {COORDINATE_FORMS}.") from None
 
 
 def place(

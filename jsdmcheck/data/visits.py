@@ -52,8 +52,12 @@ def read_visits(
     totals = Visits(y, np.ones((len(y), 1)), (), site, len(sites)).records
     counts = np.bincount(site, minlength=len(sites))
     note = f"There are {len(names):,} visits, from {counts.min()} to {counts.max():,} at a site."
-    notes = [note, *(text.replace("a site", "a visit") for text in records.notes)]
+    notes = [note, *(_of_visits(text) for text in records.notes)]
     return Records(totals, sites, records.species, notes), VisitRecords(y, names, site, covariates)
+
+
+def _of_visits(note: str) -> str:
+    return note.replace("a site", "a visit").replace("as absent there", "as not recorded on it")
 
 
 def _visit_header(table: Table, schedule: Table | None, data: Data) -> str:

@@ -20,7 +20,9 @@ for (r in which(sizes$factors > 0)) {
     points <- read(sprintf("points-%d.csv", r))
     rownames(points) <- label(seq_len(nrow(points)))
     method <- if (sizes$neighbours[r] >= nrow(points) - 1) "Full" else "NNGP"
-    level <- Hmsc::HmscRandomLevel(sData = points, sMethod = method, nNeighbours = sizes$neighbours[r])
+    level <- Hmsc::HmscRandomLevel(
+      sData = points, sMethod = method, nNeighbours = sizes$neighbours[r]
+    )
     level$alphapw[, 1] <- seq(0, sizes$extent[r], length.out = nrow(level$alphapw))
   }
   levels[[names(design)[r]]] <- Hmsc::setPriors(
@@ -41,12 +43,34 @@ model <- Hmsc::setPriors(
   aSigma = rep(given$dispersion_shape, ncol(y)), bSigma = rep(given$dispersion_scale, ncol(y))
 )
 
+# Hmsc keeps only those of a unit's nearest neighbours that come before it, which is a rougher
+# approximation, and so another prior. It is given the process that has our neighbours instead.
+whitener <- function(points, neighbours, range) {
+  root <- diag(nrow(points))
+  for (u in seq_len(nrow(points) * (range > 0))) {
+    own <- c(neighbours[u, neighbours[u, ] > 0], u)
+    inverse <- solve(exp(-as.matrix(dist(points[own, , drop = FALSE])) / range))
+    root[u, own] <- inverse[length(own), ] / sqrt(inverse[length(own), length(own)])
+  }
+  as(as(root, "CsparseMatrix"), "generalMatrix")
+}
+prepared <- Hmsc::computeDataParameters(model)
+for (r in seq_along(levels)) {
+  if (identical(levels[[r]]$spatialMethod, "NNGP")) {
+    neighbours <- read(sprintf("neighbours-%d.csv", match(names(levels)[r], names(design))))
+    roots <- lapply(levels[[r]]$alphapw[, 1], whitener, points = levels[[r]]$s, neighbours = neighbours)
+    prepared$rLPar[[r]]$RiWg <- roots
+    prepared$rLPar[[r]]$iWg <- lapply(roots, function(root) Matrix::t(root) %*% root)
+    prepared$rLPar[[r]]$detWg <- sapply(roots, function(root) -2 * sum(log(Matrix::diag(root))))
+  }
+}
+
 set.seed(given$seed)
 # The joint update of Gamma and the factors costs far more than it gains.
 spent <- system.time(model <- Hmsc::sampleMcmc(
   model,
   samples = given$draws, transient = given$warmup, thin = given$thin, nChains = given$chains,
-  verbose = 0, alignPost = FALSE, updater = list(GammaEta = FALSE)
+  verbose = 0, alignPost = FALSE, dataParList = prepared, updater = list(GammaEta = FALSE)
 ))
 
 # R writes by column, so these read back as (species, terms), (terms, traits) and so on.

@@ -17,7 +17,8 @@ from jsdmcheck.errors import InputError, listing
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
-from jsdmcheck.model.space import STEPS
+from jsdmcheck.model.space import STEPS, Space
+from jsdmcheck.numerics.kriging import nearest_earlier
 
 SCRIPT = Path(__file__).with_suffix(".R")
 INSTALL = "conda install -c conda-forge r-hmsc"
@@ -79,10 +80,18 @@ def _write_inputs(folder: Path, community: Community, model: Model) -> None:
     for r, level in enumerate(community.levels, 1):
         if space := level.space:
             matrices[f"points-{r + 1}"] = space.points
+            matrices[f"neighbours-{r + 1}"] = _neighbours(space)
             levels.loc[r, ["neighbours", "extent"]] = [space.neighbours, space.extent]
     levels.to_csv(folder / "levels.csv", index=False)
     for label, matrix in matrices.items():
         np.savetxt(folder / f"{label}.csv", matrix, delimiter=",")
+
+
+def _neighbours(space: Space) -> np.ndarray:
+    """Each unit's, counted from 1 and filled up with 0."""
+    which, number = nearest_earlier(space.points[space.order], space.neighbours)
+    used = np.arange(which.shape[1]) < number[:, None]
+    return ((space.order[which] + 1) * used)[np.argsort(space.order)]
 
 
 def _factors(community: Community, model: Model) -> list[int]:

@@ -16,7 +16,7 @@ from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.numerics.jit import entry, kernel
 
 
-@entry("the sampler for this kind of model (up to a minute)")
+@entry("the sampler for this kind of model (a minute or so)")
 def advance(
     chain: Chain,
     responses: Responses | None,
