@@ -5,9 +5,10 @@ from contextlib import suppress
 from functools import cache as memoise
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+from numba.core.registry import CPUDispatcher
 
 from jsdmcheck.numerics import cache
 from jsdmcheck.progress import note
@@ -24,14 +25,26 @@ _OPTIONS: dict[str, Any] = {
 _NO_HEAP: dict[str, Any] = _OPTIONS | {"_nrt": False}
 
 
+class _Step(CPUDispatcher):
+    """Unpacking Python's arguments is a third of all compilation, so it waits for a call."""
+
+    def __init__(self, function: Callable, **options: bool) -> None:
+        options = {"nopython": True, "no_cpython_wrapper": True} | options
+        super().__init__(function, targetoptions=_NO_HEAP | options)
+        self._callable = numba.njit(**_NO_HEAP)(function)
+
+    def __call__(self, *args: Any) -> Any:
+        return self._callable(*args)
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """A step of compiled code. It cannot allocate, which spares it all reference counting."""
-    return numba.njit(**_NO_HEAP)(function)
+    return cast(Callable[P, R], _Step(function))
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that is pasted into its callers, because it is tiny or in the innermost loop."""
-    return numba.njit(forceinline=True, **_NO_HEAP)(function)
+    return cast(Callable[P, R], _Step(function, forceinline=True))
 
 
 def entry(purpose: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -59,7 +72,7 @@ def entry(purpose: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
 @memoise
 def from_python(step: Any) -> Callable:
-    """A kernel that Python calls too."""
+    """A kernel that Python calls in every run, so that it is worth keeping on disk."""
     return entry("a small routine")(step.py_func)
 
 
