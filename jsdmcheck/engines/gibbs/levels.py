@@ -6,7 +6,6 @@ from jsdmcheck.engines.gibbs import stretch
 from jsdmcheck.engines.gibbs.approximation import approximate, convert
 from jsdmcheck.engines.gibbs.factors import balance, prior_stretch, stretch_loadings
 from jsdmcheck.engines.gibbs.scores import update_scores
-from jsdmcheck.engines.gibbs.shrinkage import rotate, swap
 from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses, Units
 from jsdmcheck.engines.gibbs.units import (
     factors_of,
@@ -117,32 +116,3 @@ def _rebalance(chain: Chain, units: Units, h: int, g: float) -> None:
     for f in range(len(units.gram)):
         units.gram[h, f] *= g
         units.gram[f, h] *= g
-
-
-@kernel
-def trade_with_sites(
-    chain: Chain, responses: Responses | None, units: Units, rng: Generator
-) -> None:
-    """Where each site is its own unit, a factor of range zero is as good as a site factor.
-
-    Those mix far faster, so it is turned and exchanged with them.
-    """
-    factors, eta, n = chain.factors, chain.regressors[chain.beta.shape[1] :], units.unit_of.shape[1]
-    if responses is None:
-        _add_to_padding(chain, n, -1.0)
-    for h in range(factors.upper):
-        if size(units, factors.level[h]) == n and not factors.range[h]:
-            for g in range(factors.upper, factors.tau.size):
-                rotate(factors, h, g, eta[h][:n], eta[g][:n], rng)
-                swap(factors, h, g, eta[h][:n], eta[g][:n], rng)
-    if responses is None:
-        _add_to_padding(chain, n, 1.0)
-
-
-@inline
-def _add_to_padding(chain: Chain, n: int, sign: float) -> None:
-    """Padded sites have only site factors, so their latent values must follow those loadings."""
-    for j in range(len(chain.beta)):
-        for g in range(chain.factors.upper, chain.factors.tau.size):
-            eta, weight = chain.regressors[chain.beta.shape[1] + g], chain.factors.loadings[j, g]
-            linalg.add_scaled(eta[n:], sign * weight, chain.latent[j][n:])

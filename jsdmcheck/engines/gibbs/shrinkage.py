@@ -1,7 +1,6 @@
 """Updates of the factors that their prior alone decides."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -47,59 +46,57 @@ def reorder_factors(factors: Factors, eta: Singles, rng: Generator) -> None:
     """Turn and exchange the neighbours of a level. psi is stale until the next species update."""
     for h in range(factors.tau.size):
         if not is_last(factors, h):
-            rotate(factors, h, h + 1, eta[h], eta[h + 1], rng)
+            _rotate(factors, eta, h, rng)
     for h in range(factors.tau.size):
         if not is_last(factors, h):
-            swap(factors, h, h + 1, eta[h], eta[h + 1], rng)
-
-
-@kernel
-def rotate(
-    factors: Factors, h: int, g: int, first: Singles, second: Singles, rng: Generator
-) -> None:
-    """Turn two factors, which have these values, by a Metropolis step with psi integrated out.
-
-    The likelihood does not change, so only the Student t prior judges the turn. Factors with
-    different ranges cannot be blended, so they take a quarter turn and exchange their ranges.
-    """
-    loadings, tau, nu = factors.loadings, factors.tau, factors.nu
-    angle = 2 * rng.standard_normal() / math.sqrt(len(loadings))
-    if factors.range[h] != factors.range[g]:
-        angle = math.copysign(math.pi / 2, angle)
-    cos, sin, log_ratio = math.cos(angle), math.sin(angle), 0.0
-    for j in range(len(loadings)):
-        a, b = loadings[j, h], loadings[j, g]
-        turned_a, turned_b = cos * a + sin * b, cos * b - sin * a
-        before = (nu + tau[h] * a**2) * (nu + tau[g] * b**2)
-        after = (nu + tau[h] * turned_a**2) * (nu + tau[g] * turned_b**2)
-        log_ratio += (nu + 1) / 2 * math.log(before / after)
-    if log_ratio > -rng.standard_exponential():
-        _turn(loadings[:, h], loadings[:, g], cos, sin)
-        _turn(first, second, np.float32(cos), np.float32(sin))
-        factors.range[h], factors.range[g] = factors.range[g], factors.range[h]
-
-
-@kernel
-def swap(factors: Factors, h: int, g: int, first: Singles, second: Singles, rng: Generator) -> None:
-    """Exchange two factors together with their tau and range, by a Metropolis step.
-
-    With many species, a weak factor that starts ahead of a strong one would otherwise stay there.
-    """
-    tau, reach, before = factors.tau, factors.range, _log_tau_prior(factors)
-    tau[h], tau[g] = tau[g], tau[h]
-    if _log_tau_prior(factors) - before > -rng.standard_exponential():
-        sin = 1.0 if rng.random() < 0.5 else -1.0
-        _turn(factors.loadings[:, h], factors.loadings[:, g], 0.0, sin)
-        _turn(first, second, np.float32(0), np.float32(sin))
-        reach[h], reach[g] = reach[g], reach[h]
-    else:
-        tau[h], tau[g] = tau[g], tau[h]
+            _swap(factors, eta, h, rng)
 
 
 @inline
-def _turn(first: np.ndarray, second: np.ndarray, cos: Any, sin: Any) -> None:
+def _rotate(factors: Factors, eta: Singles, h: int, rng: Generator) -> None:
+    """Turn factor h and the next by a Metropolis step, with psi integrated out.
+
+    The likelihood does not change, so only the Student t prior judges the turn. Factors with
+    different ranges cannot be blended, so they take a quarter turn.
+    """
+    loadings, tau, nu = factors.loadings, factors.tau, factors.nu
+    angle = 2 * rng.standard_normal() / math.sqrt(len(loadings))
+    if factors.range[h] != factors.range[h + 1]:
+        angle = math.copysign(math.pi / 2, angle)
+    cos, sin, log_ratio = math.cos(angle), math.sin(angle), 0.0
+    for j in range(len(loadings)):
+        a, b = loadings[j, h], loadings[j, h + 1]
+        turned_a, turned_b = cos * a + sin * b, cos * b - sin * a
+        before = (nu + tau[h] * a**2) * (nu + tau[h + 1] * b**2)
+        after = (nu + tau[h] * turned_a**2) * (nu + tau[h + 1] * turned_b**2)
+        log_ratio += (nu + 1) / 2 * math.log(before / after)
+    if log_ratio > -rng.standard_exponential():
+        _turn(factors, eta, h, cos, sin)
+
+
+@inline
+def _swap(factors: Factors, eta: Singles, h: int, rng: Generator) -> None:
+    """Exchange factor h and the next together with their tau, by a Metropolis step.
+
+    With many species, a weak factor that starts ahead of a strong one would otherwise stay there.
+    """
+    tau, before = factors.tau, _log_tau_prior(factors)
+    tau[h], tau[h + 1] = tau[h + 1], tau[h]
+    if _log_tau_prior(factors) - before > -rng.standard_exponential():
+        _turn(factors, eta, h, 0.0, 1.0 if rng.random() < 0.5 else -1.0)
+    else:
+        tau[h], tau[h + 1] = tau[h + 1], tau[h]
+
+
+@inline
+def _turn(factors: Factors, eta: Singles, h: int, cos: float, sin: float) -> None:
+    for j in range(len(factors.loadings)):
+        a, b = factors.loadings[j, h], factors.loadings[j, h + 1]
+        factors.loadings[j, h], factors.loadings[j, h + 1] = cos * a + sin * b, cos * b - sin * a
+    first, second, c, s = eta[h], eta[h + 1], np.float32(cos), np.float32(sin)
     for i in range(first.size):
-        first[i], second[i] = cos * first[i] + sin * second[i], cos * second[i] - sin * first[i]
+        first[i], second[i] = c * first[i] + s * second[i], c * second[i] - s * first[i]
+    factors.range[h], factors.range[h + 1] = factors.range[h + 1], factors.range[h]
 
 
 @inline

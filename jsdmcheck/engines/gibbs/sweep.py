@@ -3,7 +3,7 @@
 from jsdmcheck.engines.gibbs.detection import update_detection
 from jsdmcheck.engines.gibbs.evidence import gather_evidence
 from jsdmcheck.engines.gibbs.factors import balance_factors, draw_factors, stretch_factors
-from jsdmcheck.engines.gibbs.levels import trade_with_sites, update_levels
+from jsdmcheck.engines.gibbs.levels import update_levels
 from jsdmcheck.engines.gibbs.pool import update_gamma, update_scatter
 from jsdmcheck.engines.gibbs.shear import shear_factors
 from jsdmcheck.engines.gibbs.shrinkage import reorder_factors, update_tau
@@ -56,8 +56,6 @@ def advance(
             find_residuals(chain, tree)
             shear_factors(chain, tree, units, rng)
             reorder_factors(chain.factors, eta, rng)
-            if units is not None:
-                trade_with_sites(chain, responses, units, rng)
             update_gamma(chain, rng)
             update_scatter(chain, rng)
             if tree is not None:
