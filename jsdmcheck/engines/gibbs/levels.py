@@ -6,6 +6,7 @@ from jsdmcheck.engines.gibbs import stretch
 from jsdmcheck.engines.gibbs.approximation import approximate, convert
 from jsdmcheck.engines.gibbs.factors import balance, prior_stretch, stretch_loadings
 from jsdmcheck.engines.gibbs.scores import update_scores
+from jsdmcheck.engines.gibbs.shrinkage import is_last
 from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses, Units
 from jsdmcheck.engines.gibbs.units import (
     factors_of,
@@ -19,7 +20,7 @@ from jsdmcheck.model.space import STEPS
 from jsdmcheck.numerics import kriging, linalg
 from jsdmcheck.numerics.jit import inline, kernel
 
-TRIES = 3
+TRIES, LAST_TRIES = 2, 8
 
 
 @kernel
@@ -37,6 +38,9 @@ def update_levels(
             for _ in range(TRIES * units.spatial[r]):
                 _move_along_ridge(chain, units, h, squares, rng)
             _rebalance(chain, units, h, balance(chain.factors, h, size(units, r), squares, rng))
+        for h in range(units.first_factor[r], units.first_factor[r + 1] - 1):
+            if chain.factors.range[h] and chain.factors.range[h + 1]:
+                _blend(chain, units, h, rng)
         scatter(chain, units, r)
 
 
@@ -56,7 +60,9 @@ def _move_with_scores(
     linalg.set_scaled(units.start[h], 1.0, scores)
     approximate(process_of(units, r, step), g, units, h)
     density = kept + convert(process_of(units, r, step), g, units, h, False)
-    for _ in range(TRIES if responses is None and units.spatial[r] else 1):
+    # The last factor is the weakest, and the one that can gain or lose its range altogether.
+    tries = LAST_TRIES if is_last(chain.factors, h) else TRIES
+    for _ in range(tries if responses is None and units.spatial[r] else 1):
         new_step = _propose_range(step, rng) if units.spatial[r] else step
         new_g = g * math.exp(rng.standard_normal() * 0.1 ** rng.random())
         approximate(process_of(units, r, new_step), new_g, units, h)
@@ -93,9 +99,39 @@ def _move_along_ridge(chain: Chain, units: Units, h: int, squares: float, rng: G
 
 
 @inline
+def _blend(chain: Chain, units: Units, h: int, rng: Generator) -> None:
+    """Turn spatial factor h and the next, on scales that make them equally rough.
+
+    No predictor moves, and only their broad patterns resist, however many units there are.
+    """
+    factors, r, log_ratio = chain.factors, chain.factors.level[h], 0.0
+    roots = units.log_root[r]
+    ratio = math.exp((roots[factors.range[h + 1]] - roots[factors.range[h]]) / size(units, r))
+    angle = 2 * rng.standard_normal() / math.sqrt(len(factors.loadings))
+    cos, sines = math.cos(angle), (math.sin(angle) * ratio, -math.sin(angle) / ratio)
+    for side in range(2):
+        own, other = h + side, h + 1 - side
+        process, turned = process_of(units, r, factors.range[own]), units.start[own]
+        linalg.set_scaled(units.scores[own], cos, turned)
+        linalg.add_scaled(units.scores[other], sines[side], turned)
+        log_ratio += kriging.whiten(process, units.scores[own], units.white[own]) / 2
+        log_ratio -= kriging.whiten(process, turned, units.white[own]) / 2
+        for j in range(len(factors.loadings)):
+            old = factors.loadings[j, own]
+            new = cos * old - sines[1 - side] * factors.loadings[j, other]
+            log_ratio += factors.psi[j, own] * factors.tau[own] * (old * old - new * new) / 2
+    if log_ratio > -rng.standard_exponential():
+        for own in (h, h + 1):
+            linalg.set_scaled(units.start[own], 1.0, units.scores[own])
+        for row in factors.loadings:
+            first, second = row[h], row[h + 1]
+            row[h], row[h + 1] = cos * first - sines[1] * second, cos * second - sines[0] * first
+
+
+@inline
 def _propose_range(step: int, rng: Generator) -> int:
     """From the prior, or a symmetric jump among the positive steps. Either keeps the prior."""
-    if rng.random() < 0.3:
+    if rng.random() < 0.4:
         return 0 if rng.random() < 0.5 else 1 + int(STEPS * rng.random())
     jump = int((STEPS / 2) ** rng.random()) * (1 if rng.random() < 0.5 else -1)
     return step + jump if step and 0 < step + jump <= STEPS else step
