@@ -61,9 +61,9 @@ CASES = {
     "counts-100x12": Case("counts", 100, 12, 20, 352_000),
     "probit-1000x50": Case("default", 1000, 50, 4, 20_000),
     # Small enough for Hmsc to converge in minutes, so that the posteriors can be compared.
-    "tree": Case("phylogeny", 60, 15, 25),
-    "levels": Case("nested", 120, 8, 20),
-    "space": Case("spatial", 80, 8, 15),
+    "tree": Case("phylogeny", 60, 15, 15),
+    "levels": Case("nested", 120, 8, 10),
+    "space": Case("spatial", 80, 8, 10),
 }
 
 

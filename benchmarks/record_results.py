@@ -1,8 +1,10 @@
-"""Regenerate results/: every bundled design's verdict, the power study, and the calibration."""
+"""Regenerate results/, or the parts of it that are named: verdicts, power studies, calibration."""
 
 import shutil
-import sys
+from functools import partial
 from pathlib import Path
+
+import click
 
 import jsdmcheck
 from jsdmcheck.config.load import bundled_designs
@@ -13,8 +15,8 @@ SMALL_FILES = ("VALIDATION.md", "verdict.json", "recovery.csv", "POWER.md")
 MASTER_SEEDS = range(1, 21)
 
 
-def record(command, name, *arguments, **options):
-    result = command(*arguments, out=RUNS / name, overwrite=True, **options)
+def record(command, name, **options):
+    result = command(out=RUNS / name, overwrite=True, **options)
     (RESULTS / name).mkdir(parents=True, exist_ok=True)
     for path in (result.folder / file for file in SMALL_FILES):
         if path.exists():
@@ -34,18 +36,46 @@ def record_seeds():
     (RESULTS / "default-seeds.csv").write_text("\n".join(lines) + "\n")
 
 
-def main():
-    for design in bundled_designs():
-        record(jsdmcheck.recover, design, design)
-    record(jsdmcheck.recover, "default-15-sites", settings={"design.n_sites": 15})
-    record(jsdmcheck.recover, "default-hmsc-priors", settings={"model.priors": "hmsc"})
-    record(jsdmcheck.power, "default-power", vary={"n_sites": None}, estimand="latcor")
-    record_seeds()
+def record_calibration():
     checks = jsdmcheck.selftest(draws=1000, each_part=True)
     (RESULTS / "calibration.csv").write_bytes(csv_bytes(checks))
     print(checks.to_string())
-    return not checks.passed.all()
+    if not checks.passed.all():
+        raise click.ClickException("a check of the sampler failed")
+
+
+VERDICTS = {name: {"design": name} for name in bundled_designs()} | {
+    "default-15-sites": {"settings": {"design.n_sites": 15}},
+    "default-hmsc-priors": {"settings": {"model.priors": "hmsc"}},
+}
+POWERS = {
+    "default-power": {"vary": {"n_sites": None}, "estimand": "latcor"},
+    "phylogeny-power": {
+        "design": "phylogeny",
+        "vary": {"n_species": [10, 20, 40]},
+        "estimand": "rho",
+    },
+    "spatial-power": {
+        "design": "spatial",
+        "vary": {"n_sites": [100, 200, 400]},
+        "estimand": "spatialcor",
+        "nsim": 40,
+    },
+}
+PARTS = {
+    **{name: partial(record, jsdmcheck.recover, name, **own) for name, own in VERDICTS.items()},
+    **{name: partial(record, jsdmcheck.power, name, **own) for name, own in POWERS.items()},
+    "seeds": record_seeds,
+    "calibration": record_calibration,
+}
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(PARTS)))
+def main(names):
+    for name in names or PARTS:
+        PARTS[name]()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
