@@ -114,10 +114,8 @@ def test_site_likelihood_matches_brute_force(m, k, sd):
     ):
         terms = np.nansum(special.log_ndtr((2 * y - 1) * (fixed + eta)), axis=1)
         expected.append(special.logsumexp(terms) - np.log(len(eta)))
-    likelihood, drawn = SiteLikelihood(community), post.parameters.pooled()
-    found = np.array(
-        [likelihood(drawn.beta[0], drawn.loadings[0], drawn.extra[0], rng) for _ in range(100)]
-    )
+    likelihood, draw = SiteLikelihood(community), next(post.parameters.pooled().each())
+    found = np.array([likelihood(draw, rng) for _ in range(100)])
     np.testing.assert_allclose(found.mean(axis=0), expected, atol=0.2 if m > 100 else 0.04)
     assert found.std(axis=0).max() < 0.1
 
@@ -127,13 +125,13 @@ def test_site_likelihood_finds_the_narrow_peak_of_large_counts():
     community = random_community(rng, n=6, family="poisson")
     community = replace(community, offset=community.offset + 5)
     post = posterior(rng, community, factors=1, loading_sd=1.5)
-    drawn = [array[..., 0] for array in (post.beta, post.loadings, post.extra)]
-    community = replace(community, y=community.simulate(*drawn, rng))
-    eta, fixed = np.linspace(-6, 6, 40_001), community.offset[:, None] + community.x @ drawn[0].T
+    draw = next(post.parameters.pooled().each())
+    community = community.simulate(draw, rng)
+    eta, fixed = np.linspace(-6, 6, 40_001), community.offset[:, None] + community.x @ draw.beta.T
     cells = stats.poisson.logpmf(
-        community.y[:, None], np.exp(fixed[:, None] + eta[:, None] * drawn[1].T)
+        community.y[:, None], np.exp(fixed[:, None] + eta[:, None] * draw.loadings.T)
     )
     expected = special.logsumexp(
         np.nansum(cells, axis=2) + stats.norm.logpdf(eta), axis=1
     ) + np.log(3e-4)
-    np.testing.assert_allclose(SiteLikelihood(community)(*drawn, rng), expected, atol=0.06)
+    np.testing.assert_allclose(SiteLikelihood(community)(draw, rng), expected, atol=0.06)

@@ -90,7 +90,7 @@ def test_only_a_term_that_can_change_alone_is_an_effect():
         ("~ I([x][0])", "Cannot evaluate"),
         ("~ {x + 1}", "backticks"),
         ("~ I(9^9^9^9 * x)", "not a usable number"),
-        ("~ x + (1|h)", "random effects"),
+        ("~ x + (1|h)", "under model.levels"),
         ("y ~ x", "leave out the response"),
         ("~ x - 1", "intercept"),
         ("~ x + x^2", r"Write I\(x\^2\)"),

@@ -59,7 +59,7 @@ def test_the_omitted_driver_is_open_and_says_what_would_help():
     assert cli("recover", "omitted", "--nsim", 30, "--out", "out").exit_code == 1
     page = Path("out/VALIDATION.md").read_text()
     assert "Failed: " in page
-    assert "Add forest to the formula" in page
+    assert "Add forest to the model" in page
 
 
 def test_fifteen_sites_are_weak():

@@ -108,12 +108,12 @@ def copies(design, count=300_000):
     truth = plan(design, **{"design.n_species": 8}).experiment.data(Address(1, 1)).truth
     (x, offset), many = truth.community.mean_site, truth.community.at(np.zeros(count, int))
     many = replace(many, x=x[[0] * count], offset=offset[[0] * count], y=np.zeros_like(many.y))
-    drawn = (array[..., 0] for array in (truth.beta, truth.loadings, truth.extra))
+    draw = next(truth.parameters.pooled().each())
     rows = Rows.of(truth.community)
     values = dict(
         zip(rows.labels(truth.community)["estimand"], rows.values(truth)[:, 0], strict=True)
     )
-    return truth, values, many.simulate(*drawn, np.random.default_rng(0))
+    return truth, values, many.simulate(draw, np.random.default_rng(0)).y
 
 
 def test_estimands_of_mixed_families_match_brute_force():
