@@ -50,7 +50,7 @@ def convert(process: Process, size: float, units: Units, h: int, to_scores: bool
             noise[u] = (scores[u] - centre[u] - keep[u] * inherited) / spread[u]
         squares += process.precision[u] * (scores[u] - inherited) ** 2
     for u in range(process.precision.size):
-        log_jacobian += HALF * log(keep[u])
+        log_jacobian += float(HALF * log(keep[u]))
     return log_jacobian - squares / (2 * size * size)
 
 
