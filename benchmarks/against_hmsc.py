@@ -161,10 +161,10 @@ def main(names, data, longer):
         case, reference = CASES[name], data / name if data and (data / name).is_dir() else None
         dataset = load(case, reference)
         try:
-            hmsc.prepare(dataset.community)
+            hmsc.prepare(dataset.community, dataset.model)
         except jsdmcheck.InputError as error:
             raise click.ClickException(str(error)) from None
-        gibbs.prepare(dataset.community)
+        gibbs.prepare(dataset.community, dataset.model)
         source = "reference" if reference else "simulated"
         print(f"{name}: {case.sites} sites x {case.species} species, {source} data")
         with threadpool_limits(1):

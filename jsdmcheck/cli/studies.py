@@ -14,7 +14,7 @@ study = options.together(
     design,
     click.option("--like", metavar="FITDIR", help="Copy the design of this fit."),
     click.option("--nsim", type=int, help="Replicates.  [default: the design's, or 100]"),
-    click.option("--engine", metavar="NAME", help="gibbs, or hmsc (needs R)."),
+    click.option("--engine", metavar="NAME", help="gibbs, likelihood, or hmsc (needs R)."),
     options.out,
     options.seed,
     options.settings,

@@ -41,7 +41,7 @@ def mark_report(origin: Origin, plan: Plan, verdict: dict, command: str, jobs: i
     same = (
         (scenario.sites.size, scenario.species.size)
         == (saved.record["n_sites"], saved.record["n_species"])
-        and scenario.fixed is None
+        and (scenario.fixed is None or saved.maximum is not None)
         and study.model == saved.config.model
         and plan.experiment.engine == study.model.engine
         and (study.gate, study.sampler) == (Gate(), Sampler())

@@ -45,11 +45,13 @@ class Origin:
 
     def plan(self, changes: Settings | None = None) -> "Plan":
         settings = {**self.settings, **(changes or {})}
+        if self.engine in ("gibbs", "likelihood"):  # Ours differ in their models and defaults.
+            settings["model.engine"] = self.engine
         study: Study
         if self.saved:
             copied = self.saved.config.model_dump(include={"name", "model"})
             study = load(Study, copied, settings)
-            scenario = like_scenario(study, self.saved.dataset, self.saved.draws)
+            scenario = like_scenario(study, self.saved.dataset, self.saved.to_plant())
         else:
             study = load_design("default" if self.design is None else self.design, settings)
             assert isinstance(study, DesignStudy)

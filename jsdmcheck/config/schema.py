@@ -1,6 +1,6 @@
 """Every setting, with its default, its limits and the description that editors show."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -24,10 +24,15 @@ Seed = Annotated[int, Field(ge=0)]
 Name = Annotated[
     str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)
 ]
-FamilyName = Literal[
+SampledFamily = Literal[
     "probit", "logit", "cloglog", "binomial", "binomial_cloglog", "ordinal",
     "poisson", "lognormal_poisson", "negative_binomial", "gaussian", "hurdle",
 ]  # fmt: skip
+FamilyName = Literal[
+    SampledFamily, "zero_inflated_poisson", "zero_inflated_negative_binomial", "tweedie"
+]
+Method = Literal["quadrature", "laplace", "tight_variational", "variational", "extended"]
+Count = Annotated[int, Field(ge=0, le=MAX_FACTORS)]
 # From Python, a data frame may stand wherever a path does.
 Table = Annotated[Any, Field(json_schema_extra={"type": "string"})]
 
@@ -129,6 +134,31 @@ def _ordered_levels(levels: dict) -> dict:
 _LEVELS = Field(max_length=MAX_LEVELS), AfterValidator(_ordered_levels)
 
 
+class Ordination(Section):
+    """Axes that are made of covariates."""
+
+    formula: str
+    """Their covariates, none of which may be in model.formula."""
+    constrained: Count = 0
+    """Axes that are exactly linear in the covariates."""
+    concurrent: Count = 0
+    """Axes that also have a residual at each site."""
+    random: Literal["axis", "covariate", "correlated"] | None = None
+    """Shrink their coefficients, with a variance by axis or by covariate, or with correlations."""
+
+    @model_validator(mode="after")
+    def _has_axes(self) -> Self:
+        if not self.constrained + self.concurrent:
+            raise ValueError("give a number of constrained or of concurrent axes")
+        return self
+
+
+LIKELIHOOD_ONLY = (
+    "method", "ordination", "quadratic", "site_effect", "scores", "slopes", "constraints",
+    "starts", "nodes",
+)  # fmt: skip
+
+
 class Model(Section):
     """What is fitted."""
 
@@ -144,8 +174,8 @@ class Model(Section):
     """Traits that may explain the species' responses: ~ log(mass) + diet."""
     offset: str | None = None
     """A known part of the linear predictor, from the sites table: log(effort)."""
-    factors: Annotated[int, Field(ge=0, le=MAX_FACTORS)] = 5
-    """Latent factors at the site level. Spare ones are shrunk away."""
+    factors: Count = 5
+    """Latent factors at the site level. By likelihood the default is 2, or 0 with `ordination`."""
     levels: Annotated[
         dict[str, Level],
         *_LEVELS,
@@ -161,12 +191,74 @@ class Model(Section):
         BeforeValidator(_named_priors, json_schema_input_type=Priors | Literal["default", "hmsc"]),
     ] = Priors()
     """Single priors, or hmsc for the defaults of that package."""
-    engine: Literal["gibbs"] = "gibbs"
-    """The method of fitting."""
+    engine: Literal["gibbs", "likelihood"] = "gibbs"
+    """The sampler, or maximum likelihood. The settings from here on are for the second."""
+    method: Method | None = None
+    """How the factors are integrated out. By default, the best that suits the model."""
+    ordination: Ordination | None = None
+    """Constrained or concurrent axes."""
+    quadratic: Literal["species", "common"] | None = None
+    """Unimodal responses to the axes, with each species' own tolerances or with common ones."""
+    site_effect: Literal["fixed", "random"] | None = None
+    """An intercept for each site, so that the rest describes composition."""
+    scores: Literal["random", "fixed"] = "random"
+    """fixed makes each site's scores on the factors free parameters."""
+    slopes: Literal["free", "random", "traits"] | None = None
+    """Each species' own, scattered about what traits predict (the default with traits), or just that."""
+    constraints: Literal["minimal", "gllvm"] = "minimal"
+    """gllvm adds that package's restrictions, which depend on the order of the species."""
+    starts: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """Starting points, of which the best is kept. By default 5, or 2 for a large table."""
+    nodes: Annotated[int, Field(ge=3, le=41)] | None = None
+    """For quadrature: nodes along each axis."""
+    tweedie_power: Annotated[float, Field(ge=1.05, le=1.95)] = 1.5
+    """The Tweedie variance is the dispersion times the mean to this power."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_axes(cls, given: Any) -> Any:
+        """Nothing shrinks a spare axis under maximum likelihood."""
+        if isinstance(given, dict) and given.get("engine") == "likelihood":
+            levels = _named_levels(given.get("levels", {}))
+            if isinstance(levels, dict) and all(isinstance(own, dict) for own in levels.values()):
+                given = given | {"levels": {k: {"factors": 2} | own for k, own in levels.items()}}
+            return {"factors": 0 if given.get("ordination") else 2} | given
+        return given
+
+    @model_validator(mode="after")
+    def _suits_its_engine(self) -> Self:
+        if self.engine == "likelihood":
+            return self
+        fields, families = type(self).model_fields, (self.family, *self.families.values())
+        changed = [key for key in LIKELIHOOD_ONLY if getattr(self, key) != fields[key].default]
+        for name in (*changed, *(f for f in families if f not in get_args(SampledFamily))):
+            raise ValueError(f"{name} needs `engine: likelihood`")
+        return self
 
     @property
     def all_factors(self) -> int:
-        return self.factors + sum(level.factors for level in self.levels.values())
+        """Everything random that the species have loadings on."""
+        concurrent = self.ordination.concurrent if self.ordination else 0
+        own = self.factors * (self.scores == "random") + concurrent + (self.site_effect == "random")
+        return own + sum(level.factors for level in self.levels.values())
+
+    @property
+    def covariates(self) -> str | None:
+        """The formula, with the covariates of the axes after its own."""
+        if self.ordination is None:
+            return self.formula
+        parts = (self.formula or "", self.ordination.formula)
+        return "~ " + " + ".join(f"({part.strip().removeprefix('~') or 1})" for part in parts)
+
+    @property
+    def slope_model(self) -> str:
+        has_traits = bool((self.trait_formula or "").strip("~1 "))
+        return self.slopes or ("random" if has_traits else "free")
+
+    @property
+    def describes_new_sites(self) -> bool:
+        """Whether the coefficients and the loadings say all that there is to expect of a site."""
+        return not self.quadratic and "fixed" not in (self.site_effect, self.scores)
 
 
 class Sampler(Section):
@@ -241,6 +333,25 @@ class PlantedLevel(Grouping):
     """The distance at which a factor's correlation has fallen to 1/e."""
 
 
+class PlantedOrdination(Section):
+    """Each replicate has new axes, in random orthogonal directions among the covariates."""
+
+    covariates: Annotated[Names, Field(min_length=1)]
+    """Numeric covariates, which have no row in gamma."""
+    constrained: Annotated[list[Spread], Field(max_length=MAX_FACTORS)] = []
+    """SD of the loadings on each constrained axis."""
+    concurrent: Annotated[list[Spread], Field(max_length=MAX_FACTORS)] = []
+    """SD of the loadings on each concurrent axis."""
+    residual_sd: Spread = 0.5
+    """Of a concurrent axis, beside about 1 for the part that the covariates make."""
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if not 0 < len(self.constrained) + len(self.concurrent) <= len(self.covariates):
+            raise ValueError("give at least one axis, and no more axes than covariates")
+        return self
+
+
 class Size(Section):
     """The part of a design that can also be changed when it is copied from a fit."""
 
@@ -262,7 +373,9 @@ class Design(Size):
     residual_sd: Annotated[float, Field(ge=0.01, le=5)] = 0.5
     """For lognormal_poisson, gaussian and the abundance part of a hurdle."""
     dispersion: Annotated[float, Field(ge=1e-4, le=25)] = 0.5
-    """For negative_binomial: the variance is mean + dispersion * mean^2."""
+    """For the negative binomials, where the variance is mean + dispersion * mean^2, and tweedie."""
+    extra_zeros: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """For the zero-inflated families: the chance of one."""
     class_widths: Annotated[list[Positive], Field(max_length=MAX_CLASSES - 2)] = [0.7, 0.7]
     """For ordinal: the latent width of each class between the lowest and the highest."""
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 5
@@ -273,6 +386,10 @@ class Design(Size):
     """Scatter of species about what their traits predict: one SD, or one per term."""
     loading_sd: Annotated[list[Spread], Field(max_length=MAX_FACTORS)] = []
     """SD of the loadings on each true factor. Empty means no associations."""
+    ordination: PlantedOrdination | None = None
+    """Constrained or concurrent axes."""
+    site_sd: Spread = 0.0
+    """SD of a random effect of each site that all species share."""
     covariates: dict[str, Variable] = {}
     """Distributions of covariates. Any that is left out is standard normal."""
     traits: dict[str, Variable] = {}
@@ -314,6 +431,8 @@ class Design(Size):
         for name, variable in (self.covariates | self.traits).items():
             if variable.level and (variable.level not in self.levels or name in self.traits):
                 raise ValueError(f"{name}: only a covariate has a level, one of those under levels")
+        for name in set(self.gamma) & set(self.ordination.covariates if self.ordination else ()):
+            raise ValueError(f"{name} is in both gamma and ordination.covariates")
         if self.detection == 1 and (self.detection_effects or self.detection_sd):
             raise ValueError("detection_effects and detection_sd need a detection below 1")
         if self.rho is not None and self.n_species < 3:

@@ -7,9 +7,9 @@ from itertools import product
 
 import numpy as np
 
-from jsdmcheck.config.schema import MAX_TRIALS
+from jsdmcheck.config.schema import MAX_TRIALS, Model
 from jsdmcheck.data.expression import Expression, Variables
-from jsdmcheck.data.formula import MAX_TERMS, Formula, Term
+from jsdmcheck.data.formula import MAX_TERMS, Formula, Term, parse_formula
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.model.community import INTERCEPT
 from jsdmcheck.numerics.arrays import Floats
@@ -107,6 +107,22 @@ class Coding:
             contrast=(suffixes[0], levels[0]) if levels else None,
             alone=single and not set(variables) & set(elsewhere.variables),
         )
+
+
+def axis_columns(model: Model, columns: Sequence[Column], variables: list[str]) -> tuple[int, ...]:
+    """The positions of the columns that come from the ordination's formula."""
+    if model.ordination is None:
+        return ()
+    inside, outside = (
+        set(parse_formula(text, variables).variables)
+        for text in (model.ordination.formula, model.formula)
+    )
+    if shared := sorted(inside & outside):
+        raise InputError(
+            f"model.formula and model.ordination.formula both have {listing(shared)}. A covariate "
+            "either shapes the axes or has a free slope for each species, so take it out of one."
+        )
+    return tuple(a for a, column in enumerate(columns) if inside & set(column.variables))
 
 
 def finite_columns(piece: Expression, values: np.ndarray, rows: Sequence[str]) -> Floats:

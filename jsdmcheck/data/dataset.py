@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jsdmcheck.config.schema import Model
-from jsdmcheck.data.coding import Coding, offset_values, require_full_rank, trial_counts
+from jsdmcheck.data.coding import (
+    Coding,
+    axis_columns,
+    offset_values,
+    require_full_rank,
+    trial_counts,
+)
 from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.formula import parse_formula, parse_offset
 from jsdmcheck.data.levels import build_levels, describe_level, place, require_informative
@@ -55,11 +61,13 @@ class Dataset:
 
     @classmethod
     def build(cls, survey: Survey, model: Model) -> "Dataset":
-        formula = parse_formula(model.formula, list(survey.covariates))
+        formula = parse_formula(model.covariates, list(survey.covariates))
         trait_formula = parse_formula(model.trait_formula, list(survey.traits))
         coding = Coding.learn(formula, survey.covariates, survey.sites)
         trait_coding = Coding.learn(trait_formula, survey.traits, survey.species)
-        columns = Columns.of(families_of(survey.species, model), len(survey.classes))
+        columns = Columns.of(
+            families_of(survey.species, model), len(survey.classes), model.tweedie_power
+        )
         t = trait_coding.matrix(survey.traits, survey.species)
         require_full_rank(t, trait_coding.names, "In model.trait_formula")
         t, trait_terms = columns.traits(t, trait_coding.names)
@@ -77,6 +85,7 @@ class Dataset:
             levels=build_levels(model.levels, survey.covariates),
             relatedness=columns.relatedness(survey.relatedness),
             visits=visits,
+            in_axes=axis_columns(model, coding.columns, list(survey.covariates)),
         )
         require_informative(community.levels)
         require_full_rank(community.x[community.surveyed], coding.names, "In model.formula")

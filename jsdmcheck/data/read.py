@@ -26,7 +26,7 @@ def read_dataset(config: Analysis, group: str | None = None) -> Dataset:
     """`group` is one more column of the sites table to keep."""
     data, model = config.data, config.model
     others = site_expressions(model.offset, model.trials)
-    used = _mentioned(model.formula) + others.variables + level_columns(model.levels)
+    used = _mentioned(model.covariates) + others.variables + level_columns(model.levels)
     records, site_rows, notes, visits = _read_records(
         data, model, used + ([group] if group else [])
     )
@@ -38,7 +38,7 @@ def read_dataset(config: Analysis, group: str | None = None) -> Dataset:
         records = _respell(records, table, data, used_traits)
         trait_rows = _join(table, "species", records.species, data, used_traits, notes)
     encoded = encode(records.counts, records.species, data, model)
-    covariates = _variables(site_rows, "site", records.sites, model.formula, data, others)
+    covariates = _variables(site_rows, "site", records.sites, model.covariates, data, others)
     if model.levels and site_rows is not None:
         covariates = {**read_level_variables(site_rows, records.sites, model.levels), **covariates}
     relatedness = _relatedness(data, model, trait_rows, records.species, notes)

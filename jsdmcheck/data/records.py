@@ -13,7 +13,7 @@ from jsdmcheck.data.numbers import MISSING, TRUTH, looks_numeric, to_number
 from jsdmcheck.data.responses import NOT_SUMMED, family_of, read_values
 from jsdmcheck.data.table import CUT_SHORT, Table, loosely
 from jsdmcheck.errors import InputError, listing, suggest
-from jsdmcheck.model.families import HURDLE
+from jsdmcheck.model.families import HURDLE, Tweedie
 from jsdmcheck.numerics.arrays import Floats
 
 COUNT_HEADERS = (
@@ -161,7 +161,7 @@ def _long_values(
 ) -> tuple[Floats, list[str]]:
     values = np.ones(len(table))
     if column is None:
-        if set(families) & {*NOT_SUMMED, HURDLE}:
+        if set(families) & {*NOT_SUMMED, HURDLE, Tweedie.name}:
             raise InputError(f"{table.source}: name its column of values with data.count_column.")
         return values, ["There is no column of counts, so each row is one detection."]
     for family in dict.fromkeys(families):

@@ -9,7 +9,7 @@ from jsdmcheck.config.schema import MAX_CLASSES, MAX_COUNT, Data, Model
 from jsdmcheck.data.numbers import MISSING
 from jsdmcheck.data.table import Table
 from jsdmcheck.errors import InputError, listing, suggest
-from jsdmcheck.model.families import HURDLE, Columns, Gaussian, Ordinal
+from jsdmcheck.model.families import HURDLE, Columns, Gaussian, Ordinal, Tweedie
 from jsdmcheck.numerics.arrays import Floats
 
 NOT_SUMMED = (Gaussian.name, Ordinal.name)
@@ -50,7 +50,7 @@ def read_values(table: Table, column: int, family: str, data: Data, hint: str) -
     values = table.numbers(column, hint)
     if family == Gaussian.name:
         wrong, wanted = np.abs(values) > 1e100, "a usable number"
-    elif family in (HURDLE, Ordinal.name):
+    elif family in (HURDLE, Ordinal.name, Tweedie.name):
         wrong, wanted = (values < 0) | (values > 1e100), "zero or a positive number"
     else:
         wrong = (values < 0) | (values > np.floor(values)) | (values > MAX_COUNT)

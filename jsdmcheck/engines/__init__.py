@@ -6,7 +6,11 @@ from typing import cast
 from jsdmcheck.engines.interface import Engine
 from jsdmcheck.errors import InputError, listing
 
-ENGINES = {"gibbs": "jsdmcheck.engines.gibbs", "hmsc": "jsdmcheck.engines.external.hmsc"}
+ENGINES = {
+    "gibbs": "jsdmcheck.engines.gibbs",
+    "likelihood": "jsdmcheck.engines.likelihood",
+    "hmsc": "jsdmcheck.engines.external.hmsc",
+}
 
 
 def engine_named(name: str) -> Engine:

@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 from jsdmcheck.config.schema import Model, Sampler
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.estimands import Estimand
+from jsdmcheck.model.ordination import Ordination
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
@@ -60,19 +61,41 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Maximum:
+    """What a fit by maximum likelihood has besides. Its draws are a normal approximation."""
+
+    method: str
+    objective: str  # whether loglik is exact, a bound, or an approximation
+    loglik: float
+    df: int
+    gradient: float  # the largest in any direction, per standard error
+    least_information: float  # the smallest eigenvalue
+    starts: Floats  # the loglik that each reached; NaN if it found no maximum
+    flags: np.ndarray  # by row: diverging, boundary, or nothing
+    runaway_coefficients: Flags  # by species: it has one that does not exist
+    runaway_loadings: Flags
+    point: Parameters  # the estimates, as a single draw
+    # These need the task's `with_scores`.
+    ordinations: tuple[Ordination, ...] = ()
+    predictor: Floats | None = None  # by site and species, with the fitted scores
+    integrated: float = np.nan  # the true log-likelihood at the estimates, by quadrature
+
+
+@dataclass(frozen=True)
 class Fit:
     summary: Summary  # of the task's rows
     converged: bool
     max_rhat: float  # over the rows that the rule judges
     min_ess: float
     draws: Parameters | None = None  # an engine may have estimates alone
-    sweeps: int = 0  # per chain, with warm-up
+    sweeps: int = 0  # per chain, with warm-up; or Newton steps
     capped: bool = False  # it stopped at max_sweeps, unconverged
     scored: Parameters | None = None  # some of the draws, with their scores
+    maximum: Maximum | None = None
 
 
 class Engine(Protocol):
-    def prepare(self, community: Community) -> None:
+    def prepare(self, community: Community, model: Model) -> None:
         """Compile for such data, or refuse them, once before any worker starts."""
 
     def fit(self, community: Community, model: Model, task: Task, rng: np.random.Generator) -> Fit:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import special
 
-from jsdmcheck.config.schema import FamilyName, Level, Model, PlantedLevel, Priors, Sampler
+from jsdmcheck.config.schema import SampledFamily, Level, Model, PlantedLevel, Priors, Sampler
 from jsdmcheck.data.levels import build_levels
 from jsdmcheck.engines import engine_named
 from jsdmcheck.engines.interface import REPLICATE_RULE, Task
@@ -72,7 +72,7 @@ _MODEST = Model(
         v_scale=2, v_extra_df=6, nu=6, a1=4, b1=2, dispersion_shape=3, dispersion_scale=1
     ),
 )
-FAMILY_NAMES: tuple[str, ...] = get_args(FamilyName)
+FAMILY_NAMES: tuple[str, ...] = get_args(SampledFamily)
 CASES += (
     Case(
         "all families together, offset, missing cells",
@@ -172,7 +172,9 @@ class _Trial:
 
 
 def calibrate(case: Case, draws: int, seed: int, jobs: int) -> Calibration:
-    engine_named(case.model.engine).prepare(_blank_community(case, generator(seed, CALIBRATION)))
+    engine_named(case.model.engine).prepare(
+        _blank_community(case, generator(seed, CALIBRATION)), case.model
+    )
     trials = dict(as_finished(_Trial(case, seed), range(draws), jobs, f"Calibration: {case.name}"))
     names = list(trials[0])
     p_values = uniformity(np.array([list(trials[number].values()) for number in range(draws)]))

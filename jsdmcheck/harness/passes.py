@@ -27,7 +27,9 @@ def pass_runner(
         if done:
             note(f"{label}: {len(done)} of {nsim} are already stored.")
         if missing := [address for address in addresses if address not in done]:
-            engine_named(experiment.engine).prepare(template(scenario, experiment.seed))
+            engine_named(experiment.engine).prepare(
+                template(scenario, experiment.seed), scenario.model
+            )
             for replicate in as_finished(experiment.attempt, missing, jobs, label):
                 store.save(replicate)
                 done[replicate.address] = replicate

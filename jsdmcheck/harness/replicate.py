@@ -64,6 +64,10 @@ class Experiment:
         fit = engine_named(self.engine).fit(planted.community, self.scenario.model, task, rng)
         truth = self.rows.values(planted.truth)[:, 0]
         values = np.array([truth, fit.summary.estimate, fit.summary.lower, fit.summary.upper])
+        if fit.maximum:  # Without an estimate there is nothing to judge.
+            exists = np.isfinite(values[1, self.rows.flags(lambda own: own.interpreted)]).all()
+            converged = fit.converged and bool(exists)
+            return Replicate(address, values, converged, not fit.converged, sweeps=fit.sweeps)
         if not np.isfinite(values).all():
             raise FloatingPointError("the fit gave an estimate that is not a finite number")
         return Replicate(address, values, fit.converged, fit.capped, fit.max_rhat, fit.sweeps)

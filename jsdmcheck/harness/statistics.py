@@ -8,11 +8,11 @@ import pandas as pd
 
 from jsdmcheck.config.schema import Gate
 from jsdmcheck.numerics.arrays import Flags, Floats
+from jsdmcheck.numerics.diagnostics import Z_95
 
 NOMINAL = 0.95
 NEGLIGIBLE = 0.05  # a true effect this small should seldom be supported
 NEAR_BIAS_LIMIT = 0.8
-Z_95 = 1.959964
 
 
 @dataclass(frozen=True)

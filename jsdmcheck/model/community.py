@@ -32,6 +32,7 @@ class Community:
     levels: tuple[Level, ...] = ()  # beside the site level
     relatedness: Floats | None = None  # (species, species): the phylogenetic correlation
     visits: Visits | None = None  # with these, y says whether any visit recorded a species
+    in_axes: tuple[int, ...] = ()  # the terms that act only through an ordination's axes
 
     @property
     def observed(self) -> Flags:

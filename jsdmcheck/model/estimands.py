@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from jsdmcheck.model.community import Community
-from jsdmcheck.model.families import Family, NegativeBinomial, Ordinal
+from jsdmcheck.model.families import Family, Ordinal
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.space import correlation
 from jsdmcheck.numerics.arrays import Floats, Integers
@@ -122,6 +122,10 @@ def _dispersion(post: Posterior, species: Integers) -> Floats:
     return np.array([post.columns.families[j].dispersion(post.extra[j]) for j in species])
 
 
+def _extra_zeros(post: Posterior, species: Integers) -> Floats:
+    return np.array([1 - post.columns.families[j].kept(post.extra[j]) for j in species])
+
+
 def _beta(post: Posterior, term: Integers, species: Integers) -> Floats:
     return post.beta[species, term]
 
@@ -149,6 +153,8 @@ class Estimand:
     slopes_only: bool = False
     signed: bool = True  # zero means no effect, so support and power apply
     skewed: bool = False  # the mean is driven by the tail, so the estimate is the median
+    ends: tuple[float, float] = (-np.inf, np.inf)
+    can_vanish: bool = False  # zero is a possible value, and not only a limit
 
     def is_interpreted(self, community: Community) -> bool:
         """Fixed by the families alone, never by a result. A cut latent value inflates beta."""
@@ -220,6 +226,7 @@ def _uncut(family: Family) -> bool:
 
 
 _PAIR, _EACH = ("species", "species_2"), ("species",)
+_CORRELATION, _CHANCE, _POSITIVE = (-1, 1), (0, 1), (0, np.inf)
 # fmt: off
 ESTIMANDS = {estimand.name: estimand for estimand in (
     Estimand("popavg", "popavg_{}_{}", ("term", "species"), _popavg,
@@ -229,9 +236,9 @@ ESTIMANDS = {estimand.name: estimand for estimand in (
     Estimand("popavg_trait", "popavg_trait_{}_on_{}", ("trait", "term"), _popavg_trait,
              "how responses vary with traits among these species", _cut),
     Estimand("latcor", "latcor_{}__{}", _PAIR, _latcor,
-             "residual associations between species"),
+             "residual associations between species", ends=_CORRELATION),
     Estimand("levelcor", "levelcor_{}_{}__{}", ("level", *_PAIR), _levelcor,
-             "each level's part of the associations"),
+             "each level's part of the associations", ends=_CORRELATION),
     Estimand("autocor", "autocor_{}_{}_{}", ("level", "distance", *_EACH), _autocor,
              "each species' correlation with itself at a distance", signed=False),
     Estimand("spatialcor", "spatialcor_{}_{}_{}__{}", ("level", "distance", *_PAIR), _spatialcor,
@@ -239,9 +246,9 @@ ESTIMANDS = {estimand.name: estimand for estimand in (
     Estimand("rho", "rho", (), _rho,
              "the phylogenetic signal in responses", needs="relatedness"),
     Estimand("prev", "prev_{}", _EACH, _prev,
-             "each species' prevalence", lambda f: f.occurs, signed=False),
+             "each species' prevalence", lambda f: f.occurs, signed=False, ends=_CHANCE),
     Estimand("richness", "richness_mean_env", (), _richness,
-             "expected richness in the mean environment", lambda f: f.occurs, signed=False),
+             "expected richness in the mean environment", lambda f: f.occurs, signed=False, ends=_POSITIVE),
     Estimand("detection", "detection_{}", _EACH, _detection,
              "each species' chance of detection on the mean visit", needs="visits", signed=False),
     Estimand("detection_effect", "detection_effect_{}_{}", ("visit_term", *_EACH),
@@ -250,15 +257,16 @@ ESTIMANDS = {estimand.name: estimand for estimand in (
              "how detection varies in the species pool", slopes_only=True),
     Estimand("mean_class", "mean_class_{}", _EACH, _mean,
              "each species' mean class in the mean environment",
-             lambda f: isinstance(f, Ordinal), signed=False),
+             lambda f: isinstance(f, Ordinal), signed=False, ends=_POSITIVE),
     Estimand("abund", "abund_{}", _EACH, _mean,
              "each species' expected count in the mean environment",
-             lambda f: f.counts, signed=False, skewed=True),
+             lambda f: f.counts, signed=False, skewed=True, ends=_POSITIVE),
     Estimand("total_abund", "total_abund_mean_env", (), _total_abund,
              "the expected total count in the mean environment",
-             lambda f: f.counts, signed=False, skewed=True),
+             lambda f: f.counts, signed=False, skewed=True, ends=_POSITIVE),
     Estimand("latent_sd", "latent_sd_{}", _EACH, _latent_sd,
-             "each species' variation beyond the covariates", _uncut, signed=False),
+             "each species' variation beyond the covariates", _uncut, signed=False,
+             ends=_POSITIVE, can_vanish=True),
     Estimand("beta", "beta_{}_{}", ("term", "species"), _beta,
              "each species' coefficients, given the site factors", _uncut),
     Estimand("comm_mean", "comm_mean_{}", ("term",), _comm_mean,
@@ -267,10 +275,14 @@ ESTIMANDS = {estimand.name: estimand for estimand in (
              "trait effects in the species pool (Gamma)"),
     Estimand("residual_sd", "residual_sd_{}", _EACH, _residual_sd,
              "each species' variation beyond the covariates and factors",
-             lambda f: _uncut(f) and f.extras > 0, interpreted=False, signed=False),
+             lambda f: _uncut(f) and f.has_residual, interpreted=False, signed=False,
+             ends=_POSITIVE, can_vanish=True),
     Estimand("dispersion", "dispersion_{}", _EACH, _dispersion,
-             "negative binomial dispersion",
-             lambda f: isinstance(f, NegativeBinomial), interpreted=False, signed=False),
+             "negative binomial or Tweedie dispersion", lambda f: f.dispersed,
+             interpreted=False, signed=False, ends=_POSITIVE, can_vanish=True),
+    Estimand("extra_zeros", "extra_zeros_{}", _EACH, _extra_zeros,
+             "each species' chance of an extra zero", lambda f: f.inflated,
+             interpreted=False, signed=False, ends=_CHANCE, can_vanish=True),
     Estimand("rescor", "rescor_{}__{}", _PAIR, _rescor,
              "correlations of the factor part alone", interpreted=False),
 )}

@@ -70,15 +70,16 @@ class Posterior:
 
     @cached_property
     def unexplained_variance(self) -> Floats:
-        """s_j^2 or, for a plain Poisson, its sampling variance on the log scale.
+        """s_j^2 or, for a family without one, its sampling variance on the log scale.
 
-        That is log(1 + 1 / mean) (Nakagawa et al. 2017). With none, a species that barely loads on
-        the factors could seem perfectly correlated with another.
+        With none, a species that barely loads on the factors could seem perfectly correlated with
+        another.
         """
         variance = self.residual_variance.copy()
         for j, family in enumerate(self.columns.families):
-            if family == Poisson():
-                variance[j] = np.log1p(1 / self.mean(j, *self.community.mean_site)[0])
+            if not variance[j].any():
+                mean = self.mean(j, *self.community.mean_site)[0]
+                variance[j] = family.sampling_variance(mean, self.extra[j])
         return variance
 
     @cached_property

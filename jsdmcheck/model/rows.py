@@ -8,7 +8,6 @@ import numpy as np
 from jsdmcheck.config.schema import Model
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.estimands import ESTIMANDS, Estimand, names_of
-from jsdmcheck.model.families import Poisson
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 
@@ -33,12 +32,32 @@ class Rows:
     @classmethod
     def fitted(cls, community: Community, model: Model, without: Collection[str] = ()) -> "Rows":
         """Without the rows that are 0, or 0 / 0, for want of factors."""
-        empty = ["rescor"] + ["latent_sd"] * (Poisson() in community.columns.families)
+        plain = not all(family.has_residual for family in community.columns.families)
+        empty = ["rescor"] + ["latent_sd"] * plain
         rows = cls.of(community, [*without, *([] if model.all_factors else empty)])
-        if model.factors or "levelcor" not in rows.classes:
+        if model.engine == "likelihood":
+            rows = rows._by_likelihood(community, model)
+        at_sites = model.all_factors > sum(level.factors for level in model.levels.values())
+        if at_sites or "levelcor" not in rows.classes:
             return rows
         index = rows.classes["levelcor"]
         return replace(rows, classes=rows.classes | {"levelcor": index[index[:, 0] > 0]})
+
+    def _by_likelihood(self, community: Community, model: Model) -> "Rows":
+        """Only what such a model estimates: it has a species pool only for random slopes."""
+        kept = set(self.classes) - {"rescor"} - (set() if model.all_factors else {"latcor"})
+        if not model.describes_new_sites:
+            kept -= {"prev", "richness", "mean_class", "abund", "total_abund"}
+        if model.quadratic:
+            kept &= {"beta", "residual_sd", "dispersion", "extra_zeros"}
+        free = np.setdiff1d(range(len(community.terms)), community.in_axes)
+        pooled = free[1:] if model.slope_model != "free" else free[:0]
+        terms = {"comm_mean": pooled, "trait": pooled} | ({"beta": free} if model.quadratic else {})
+        classes = {name: index for name, index in self.classes.items() if name in kept}
+        for name in kept & set(terms):
+            own = classes[name][:, ESTIMANDS[name].axes.index("term")]
+            classes[name] = classes[name][np.isin(own, terms[name])]
+        return replace(self, classes={name: index for name, index in classes.items() if len(index)})
 
     def __len__(self) -> int:
         return sum(map(len, self.classes.values()))

@@ -15,6 +15,7 @@ from jsdmcheck.numerics.jit import entry, inline, kernel
 from jsdmcheck.numerics.linalg import dot
 
 INTERVAL = (0.025, 0.975)
+Z_95 = 1.959964
 TAILS = (0.05, 0.95)
 
 

@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from jsdmcheck.config.schema import Priors
 from jsdmcheck.data.levels import build_levels
-from jsdmcheck.harness.replicate import Experiment
-from jsdmcheck.model.families import Columns
+from jsdmcheck.engines.likelihood.choice import choose
+from jsdmcheck.harness.replicate import Experiment, template
 from jsdmcheck.seeds import TEMPLATE, generator
 from jsdmcheck.simulator.scenario import Scenario
 from jsdmcheck.simulator.sources import Tabled
@@ -17,19 +17,23 @@ from jsdmcheck.simulator.sources import Tabled
 def design_context(experiment: Experiment) -> dict[str, Any]:
     scenario, rng = experiment.scenario, generator(experiment.seed, TEMPLATE)
     sites, (species, _) = scenario.sites.draw(rng), scenario.draw_traits(rng)
-    groups = Columns.of(scenario.families, scenario.classes).groups()
+    groups = scenario.columns(scenario.families).groups()
     terms = zip(sites.planted_terms, scenario.gamma, np.sqrt(np.diag(scenario.v)), strict=True)
+    inside = scenario.axes.terms if scenario.axes else []
     levels = build_levels(scenario.groupings, sites.variables)
     return {
         "scenario": scenario,
         "engine": experiment.engine,
+        "method": experiment.engine == "likelihood"
+        and choose(template(scenario, experiment.seed), scenario.model).method,
         "fitted_families": scenario.fitted_families(species.rows),
         "extras": {
             f.name: scenario.extra[own, : f.extras].mean(axis=0).tolist()
             for f, own in groups
             if f.extras
         },
-        "planted": list(terms),
+        "planted": [own for a, own in enumerate(terms) if a not in inside],
+        "axis_terms": [sites.planted_terms[a] for a in inside],
         "planted_traits": species.planted_terms[1:],
         "own_sites": isinstance(scenario.sites.source, Tabled),
         "missing": 0 if scenario.surveyed is None else 1 - scenario.surveyed.mean(),

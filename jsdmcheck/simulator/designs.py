@@ -17,7 +17,7 @@ from jsdmcheck.data.table import Table, read_table
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.limits import require_memory
 from jsdmcheck.model.community import INTERCEPT
-from jsdmcheck.model.families import Columns, NegativeBinomial, Ordinal
+from jsdmcheck.model.families import Columns, Ordinal
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.seeds import COMMUNITY, TEMPLATE, generator
 from jsdmcheck.simulator.scenario import Scenario
@@ -26,6 +26,7 @@ from jsdmcheck.simulator.structure import (
     fieldwork,
     fitted_levels,
     planted_levels,
+    true_axes,
     true_levels,
     with_distances,
 )
@@ -35,14 +36,19 @@ MEAN = "mean"
 
 def design_scenario(study: DesignStudy) -> Scenario:
     design = study.design.model_copy(update={"levels": planted_levels(study.design)})
+    plain, inside = list(design.gamma), design.ordination.covariates if design.ordination else []
+    design = design.model_copy(update={"gamma": design.gamma | {name: {} for name in inside}})
     table = None
     if design.sites is not None:
         table = read_table(design.sites, "sites", [*design.gamma, *joins.id_headers("site")])
-    terms = _as_formula(design.gamma, table.header if table else design.covariates)
+    terms, outside = (
+        _as_formula(own, table.header if table else design.covariates)
+        for own in (design.gamma, plain)
+    )
     traits = _as_formula((t for row in design.gamma.values() for t in row), design.traits)
-    model = _fitted_model(study, terms, traits)
+    model = _fitted_model(study, outside if study.model.ordination else terms, traits)
     offsets = parse_offset(design.offset), parse_offset(model.offset)
-    sites = _site_side(design, table, parse_formula(terms), str(model.formula), offsets)
+    sites = _site_side(design, table, parse_formula(terms), str(model.covariates), offsets)
     species = _species_side(design, parse_formula(traits), str(model.trait_formula))
     _check_correlations(design, sites, species)
     require_memory(sites.size * species.size * (48 + design.visits), "One simulated community")
@@ -65,7 +71,7 @@ def design_scenario(study: DesignStudy) -> Scenario:
         gamma=np.hstack([gamma, 0 * gamma]) if columns.hurdles else gamma,
         classes=classes,
         trials=parse_offset(model.trials),
-        v=np.diag([_species_sd(design, term) ** 2 for term in term_names]),
+        v=np.diag([0 if term in inside else _species_sd(design, term) ** 2 for term in term_names]),
         loading_sd=np.array([sd for sd in design.loading_sd if sd > 0]),
         model=model,
         planted_offset=offsets[0],
@@ -73,6 +79,8 @@ def design_scenario(study: DesignStudy) -> Scenario:
         levels=true_levels(design),
         rho=design.rho,
         fieldwork=fieldwork(design, sites, model),
+        axes=true_axes(design, term_names),
+        site_sd=design.site_sd,
     )
     if design.community == "fixed":
         return replace(scenario, fixed=scenario.draw_species(generator(study.seed, COMMUNITY)))
@@ -96,10 +104,15 @@ def _fitted_model(study: DesignStudy, terms: str, traits: str) -> Model:
 
 
 def _extra(design: Design, columns: Columns) -> Floats:
-    given = {Ordinal.name: design.class_widths, NegativeBinomial.name: [design.dispersion]}
-    extra = np.ones((len(columns.families), columns.extras))
+    extra, odds = (
+        np.ones((len(columns.families), columns.extras)),
+        design.extra_zeros / (1 - design.extra_zeros),
+    )
     for family, own in columns.groups():
-        extra[own, : family.extras] = given.get(family.name, design.residual_sd**2)
+        first = design.dispersion if family.dispersed else design.residual_sd**2
+        extra[own, : family.extras] = design.class_widths if isinstance(family, Ordinal) else first
+        if family.inflated:
+            extra[own, family.extras - 1] = odds
     return extra
 
 

@@ -18,21 +18,22 @@ from jsdmcheck.simulator.structure import with_distances
 
 
 def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario:
+    """Of a fit by maximum likelihood, `draws` is the estimate, and its own species are planted."""
     survey, model, pooled = dataset.survey, study.model, draws.pooled()
     sites = Tabled(survey.covariates, survey.sites)
     species = Tabled(survey.traits, survey.species)
     families = families_of(survey.species, dataset.model)
     resampled = study.design.n_species not in (None, len(families))
-    if resampled and (
-        model.families or dataset.model.families or study.design.community == "fixed"
-    ):
+    fixed = study.design.community == "fixed" or dataset.model.engine == "likelihood"
+    if resampled and (model.families or dataset.model.families or fixed):
         raise InputError(
-            "n_species cannot change in a fixed community, or one of several families."
+            "n_species cannot change in a fixed community, one of several families, or one that "
+            "was fitted by likelihood."
         )
     if survey.relatedness is not None and (study.design.n_species or 0) > len(families):
         raise InputError("n_species cannot exceed the number of species in the fit's tree.")
     scenario = Scenario(
-        sites=_side(sites, study.design.n_sites, dataset.coding.formula, model.formula, "site"),
+        sites=_side(sites, study.design.n_sites, dataset.coding.formula, model.covariates, "site"),
         species=_side(
             species, study.design.n_species, dataset.trait_coding.formula, model.trait_formula, "sp"
         ),
@@ -54,8 +55,11 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
     )
     if scenario.fitted_offset:
         _require_saved(Formula(((scenario.fitted_offset,),)), sites)
-    if study.design.community == "random":
+    if not fixed:
         return scenario
+    if dataset.model.engine == "likelihood" and dataset.model.slope_model == "random":
+        terms = set(range(1, len(scenario.gamma))) - set(dataset.community.in_axes)
+        scenario = replace(scenario, redrawn=tuple(sorted(terms)))
     return _with_fitted_species(scenario, pooled, study.seed)
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jsdmcheck.config.schema import MAX_COUNT
-from jsdmcheck.data.coding import offset_values, trial_counts
+from jsdmcheck.data.coding import axis_columns, offset_values, trial_counts
 from jsdmcheck.data.levels import build_levels
 from jsdmcheck.errors import InputError
 from jsdmcheck.model.community import Community
-from jsdmcheck.model.families import Columns
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.visits import Visits, visits_of
@@ -29,7 +28,7 @@ class Planted:
 
 
 def plant(scenario: Scenario, rng: np.random.Generator) -> Planted:
-    species, model = scenario.fixed or scenario.draw_species(rng), scenario.model
+    species, model = scenario.species_of(rng), scenario.model
     sites, visits = scenario.sites.draw(rng), None
     world = _unrecorded(scenario, sites, species)
     if scenario.fieldwork:
@@ -42,10 +41,11 @@ def plant(scenario: Scenario, rng: np.random.Generator) -> Planted:
         recorded,
         x=sites.fitted,
         offset=offset_values(scenario.fitted_offset, sites.variables, sites.names),
-        columns=Columns.of(scenario.fitted_families(species.traits.rows), scenario.classes),
+        columns=scenario.columns(scenario.fitted_families(species.traits.rows)),
         levels=build_levels(model.levels, sites.variables),
         relatedness=world.relatedness if model.phylogeny else None,
         visits=None,
+        in_axes=axis_columns(model, sites.fitted_columns, scenario.sites.fitted.variables),
     )
     if visits and recorded.visits and model.detection is not None:
         fitted = replace(recorded.visits, x=visits.fitted, terms=visits.fitted_terms)

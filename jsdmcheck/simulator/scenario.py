@@ -9,7 +9,7 @@ from jsdmcheck.config.schema import Grouping, Model
 from jsdmcheck.data.expression import Expression
 from jsdmcheck.data.responses import families_of
 from jsdmcheck.errors import InputError
-from jsdmcheck.model.families import Columns
+from jsdmcheck.model.families import Columns, Tweedie
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
 from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 from jsdmcheck.simulator.sources import Sample, Side, Tabled
@@ -21,6 +21,19 @@ class TrueLevel:
     grouping: Grouping
     loading_sd: Floats
     ranges: Floats
+
+
+@dataclass(frozen=True)
+class TrueAxes:
+    terms: list[int]  # the planted ones that they are made of
+    loading_sd: Floats
+    residual_sd: Floats  # 0 for a constrained axis
+
+    def draw(self, m: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Each species' slopes on those terms, and its loadings on the axes' residuals."""
+        directions = np.linalg.qr(rng.standard_normal((len(self.terms), self.loading_sd.size))).Q
+        loadings = self.loading_sd * rng.standard_normal((m, self.loading_sd.size))
+        return loadings @ directions.T, (loadings * self.residual_sd)[:, self.residual_sd > 0]
 
 
 @dataclass(frozen=True)
@@ -64,13 +77,18 @@ class Scenario:
     rho: float | None = None
     relatedness: Floats | None = None  # of the species' source. Otherwise each tree is new.
     fieldwork: Fieldwork | None = None
+    axes: TrueAxes | None = None
+    site_sd: float = 0.0
+    redrawn: tuple[int, ...] = ()  # terms on which even the fixed species get new slopes
 
     def __post_init__(self) -> None:
         """Every estimate must have a truth, on the same scale."""
         for pair in set(
             zip(self.families, self.fitted_families(range(len(self.families))), strict=True)
         ):
-            if len(set(pair)) > 1 and Columns.of(pair).having("counts").size < 2:
+            if len(set(pair)) > 1 and (
+                Columns.of(pair).having("counts").size < 2 or pair[0] == Tweedie.name
+            ):
                 raise InputError(
                     f"{pair[0]} responses are planted but {pair[1]} ones fitted. Only the count "
                     "families share a scale, so only they can stand in for one another."
@@ -95,7 +113,11 @@ class Scenario:
 
     @property
     def has_factors(self) -> bool:
-        return any(sd.size for sd in self._loading_sds().values())
+        others = self.site_sd or (self.axes and self.axes.residual_sd.any())
+        return bool(others) or any(sd.size for sd in self._loading_sds().values())
+
+    def columns(self, families: list[str]) -> Columns:
+        return Columns.of(families, self.classes, self.model.tweedie_power)
 
     def fitted_families(self, rows: Iterable[int]) -> list[str]:
         source = self.species.source
@@ -107,7 +129,7 @@ class Scenario:
     def draw_traits(self, rng: np.random.Generator) -> tuple[Sample, Columns]:
         """The species, with a row of traits for each column of the responses."""
         traits = self.species.draw(rng)
-        columns = Columns.of([self.families[row] for row in traits.rows], self.classes)
+        columns = self.columns([self.families[row] for row in traits.rows])
         planted, planted_terms = columns.traits(traits.planted, traits.planted_terms)
         fitted, fitted_terms = columns.traits(traits.fitted, traits.fitted_terms)
         traits = replace(traits, planted=planted, planted_terms=planted_terms)
@@ -134,7 +156,26 @@ class Scenario:
             rho=None if self.rho is None else np.array(self.rho),
             detection=_draw_detection(self.fieldwork, m, rng) if self.fieldwork else None,
         )
-        return Species(traits, columns, tree, parameters)
+        return Species(traits, columns, tree, self._with_axes(parameters, rng))
+
+    def species_of(self, rng: np.random.Generator) -> Species:
+        """Those of one replicate."""
+        if self.fixed is None:
+            return self.draw_species(rng)
+        beta, terms = self.fixed.parameters.beta.copy(), list(self.redrawn)
+        if terms:
+            pool = self.fixed.traits.planted @ self.gamma.T + _scatter(self.v, len(beta), rng)
+            beta[:, terms] = pool[:, terms]
+        return replace(self.fixed, parameters=replace(self.fixed.parameters, beta=beta))
+
+    def _with_axes(self, drawn: Parameters, rng: np.random.Generator) -> Parameters:
+        beta, loadings = drawn.beta.copy(), [drawn.levels[SITE_LEVEL]]
+        if self.axes:
+            beta[:, self.axes.terms], residual = self.axes.draw(len(beta), rng)
+            loadings.append(residual)
+        if self.site_sd:
+            loadings.append(np.full((len(beta), 1), self.site_sd))
+        return replace(drawn, beta=beta, levels={**drawn.levels, SITE_LEVEL: np.hstack(loadings)})
 
     def _loading_sds(self) -> dict[str, Floats]:
         return {SITE_LEVEL: self.loading_sd} | {n: v.loading_sd for n, v in self.levels.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from jsdmcheck.config.schema import PlantedLevel, Variable
-from jsdmcheck.data.coding import Coding
+from jsdmcheck.data.coding import Coding, Column
 from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.formula import Formula
 from jsdmcheck.data.levels import build_levels
@@ -71,6 +71,7 @@ class Sample:
     fitted: Floats
     planted_terms: tuple[str, ...]
     fitted_terms: tuple[str, ...]
+    fitted_columns: list[Column]
 
     def at(self, rows: Integers) -> "Sample":
         variables = {name: values[rows] for name, values in self.variables.items()}
@@ -104,7 +105,9 @@ class Side:
             for formula in (self.planted, self.fitted)
         )
         matrices = planted.matrix(variables, self.names), fitted.matrix(variables, self.names)
-        return Sample(self.names, variables, rows, *matrices, planted.names, fitted.names)
+        return Sample(
+            self.names, variables, rows, *matrices, planted.names, fitted.names, fitted.columns
+        )
 
 
 def require_simulated(used: Sequence[str], simulated: Sequence[str], keys: str) -> None:

@@ -8,7 +8,7 @@ from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.formula import parse_formula, quote
 from jsdmcheck.data.levels import build_levels, level_columns, require_informative
 from jsdmcheck.errors import InputError
-from jsdmcheck.simulator.scenario import Fieldwork, TrueLevel
+from jsdmcheck.simulator.scenario import Fieldwork, TrueAxes, TrueLevel
 from jsdmcheck.simulator.sources import Side, Simulated, Tabled, require_simulated
 
 CERTAIN = 30.0  # on the logit scale
@@ -85,3 +85,11 @@ def fieldwork(design: Design, sites: Side, model: Model) -> Fieldwork | None:
         gamma=np.array(means)[:, None],
         v=design.detection_sd**2 * np.eye(len(means)),
     )
+
+
+def true_axes(design: Design, terms: tuple[str, ...]) -> TrueAxes | None:
+    if (axes := design.ordination) is None:
+        return None
+    residual = [axes.residual_sd] * len(axes.concurrent) + [0.0] * len(axes.constrained)
+    columns = [terms.index(name) for name in axes.covariates]
+    return TrueAxes(columns, np.array(axes.concurrent + axes.constrained), np.array(residual))

@@ -33,11 +33,15 @@ def _has_hmsc() -> bool:
     return not _rscript("-e", "library(Hmsc)").returncode
 
 
-def prepare(community: Community) -> None:
+def prepare(community: Community, model: Model) -> None:
     families = {family.name for family in community.columns.families}
     if community.offset.any() or community.visits or not families <= set(CODES):
         raise InputError(
             f"The hmsc engine takes no offset, no detection, and only {listing(CODES)} responses."
+        )
+    if model.engine == "likelihood":
+        raise InputError(
+            "The hmsc engine fits the sampler's models. Take out `engine: likelihood`."
         )
     if not shutil.which("Rscript") or not _has_hmsc():
         raise InputError(f"The hmsc engine needs Rscript on the PATH, with Hmsc. Try: {INSTALL}")
@@ -54,7 +58,7 @@ def sample(
     community: Community, model: Model, sampler: Sampler, rng: np.random.Generator
 ) -> tuple[Parameters, float]:
     """Hmsc's draws, and the CPU seconds that its sampler took."""
-    prepare(community)
+    prepare(community, model)
     settings = model.priors.model_dump() | _run_length(sampler)
     settings |= {"chains": sampler.chains, "seed": rng.integers(2**31)}
     with tempfile.TemporaryDirectory() as name:

@@ -9,21 +9,24 @@ from jsdmcheck.model.families.base import Family
 from jsdmcheck.model.families.binary import Binomial, BinomialCloglog, Cloglog, Logit, Probit
 from jsdmcheck.model.families.counts import LognormalPoisson, NegativeBinomial, Poisson
 from jsdmcheck.model.families.gaussian import Gaussian
+from jsdmcheck.model.families.inflated import ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 from jsdmcheck.model.families.ordinal import Ordinal
+from jsdmcheck.model.families.tweedie import Tweedie
 from jsdmcheck.numerics.arrays import Floats, Integers
 
-__all__ = ["Columns", "Family", "Gaussian", "NegativeBinomial", "Ordinal", "Poisson", "Probit"]
+__all__ = ["Columns", "Family", "Gaussian", "Ordinal", "Poisson", "Probit", "Tweedie"]
 
 HURDLE, ABUNDANCE = "hurdle", "abundance"
 _PLAIN = (
     *(Probit(), Logit(), Cloglog(), Binomial(), BinomialCloglog()),
     *(Poisson(), LognormalPoisson(), NegativeBinomial(), Gaussian()),
+    *(ZeroInflatedPoisson(), ZeroInflatedNegativeBinomial()),
 )
 
 
-def family_named(name: str, classes: int = 2) -> Family:
+def family_named(name: str, classes: int = 2, power: float = 1.5) -> Family:
     """Of a hurdle, this is the presence part."""
-    others = {HURDLE: Probit(), Ordinal.name: Ordinal(classes)}
+    others = {HURDLE: Probit(), Ordinal.name: Ordinal(classes), Tweedie.name: Tweedie(power)}
     return (others | {family.name: family for family in _PLAIN})[name]
 
 
@@ -38,9 +41,9 @@ class Columns:
     hurdles: tuple[int, ...] = ()  # the species of each second column
 
     @classmethod
-    def of(cls, names: Sequence[str], classes: int = 2) -> "Columns":
+    def of(cls, names: Sequence[str], classes: int = 2, power: float = 1.5) -> "Columns":
         hurdles = tuple(j for j, name in enumerate(names) if name == HURDLE)
-        known = {name: family_named(name, classes) for name in set(names)}
+        known = {name: family_named(name, classes, power) for name in set(names)}
         return cls((*(known[name] for name in names), *[Gaussian()] * len(hurdles)), hurdles)
 
     @property

@@ -8,10 +8,11 @@ from numpy import float32 as f32
 from scipy.special import gammaln
 
 from jsdmcheck.model.families.base import Family, Terms, average
-from jsdmcheck.numerics import normal
+from jsdmcheck.numerics import normal, taylor
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.elementary import ONE, SMALL, ZERO, exp, exp_excess, log, softplus
 from jsdmcheck.numerics.jit import entry, inline, kernel
+from jsdmcheck.numerics.taylor import Series
 
 
 @inline
@@ -90,7 +91,14 @@ class Probit(Family):
 
     name = scale = "probit"
     cells = probit_cells
-    threshold = presence_only = True
+    threshold = presence_only = loose_bound = True
+
+    def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
+        return taylor.log_cdf((2 * y - 1) * at)
+
+    def bound(self, y: Floats, mean: Series, half: Series, extra: list[Series]) -> Series:
+        """The curvature of the log density never exceeds 1."""
+        return self.log_density(y, y, mean, extra) - half
 
     def draw(
         self, predictor: Floats, extra: Floats, trials: Floats, rng: np.random.Generator
@@ -119,6 +127,9 @@ class Binomial(Family):
     def probability(predictor: np.ndarray) -> np.ndarray:
         return 1 / (1 + np.exp(-predictor))
 
+    def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
+        return y * at - trials * taylor.softplus(at)
+
     def draw(
         self, predictor: Floats, extra: Floats, trials: Floats, rng: np.random.Generator
     ) -> Floats:
@@ -145,6 +156,11 @@ class BinomialCloglog(Binomial):
     @np.errstate(over="ignore")
     def probability(predictor: np.ndarray) -> np.ndarray:
         return -np.expm1(-np.exp(predictor))
+
+    def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
+        # Either part may be infinite where no trial needs it.
+        success, failure = (taylor.exp(at * (count > 0)) for count in (y, trials - y))
+        return y * taylor.log_complement(-success) - (trials - y) * failure
 
     def residual_variance(self, extra: Floats) -> float:
         return math.pi**2 / 6

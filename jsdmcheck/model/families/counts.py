@@ -9,11 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy import float32 as f32
-from scipy.special import gammaln, polygamma, xlogy
+from scipy.special import gammaln, polygamma, wrightomega, xlogy
 
 from jsdmcheck.config.schema import MAX_COUNT
 from jsdmcheck.model.families.base import Family, Terms, average
 from jsdmcheck.model.families.binary import Cloglog
+from jsdmcheck.model.families.normalisers import rising_product
+from jsdmcheck.numerics import taylor
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.elementary import (
     HALF,
@@ -27,9 +29,11 @@ from jsdmcheck.numerics.elementary import (
     stirling_error,
 )  # fmt: skip
 from jsdmcheck.numerics.jit import inline, kernel
+from jsdmcheck.numerics.taylor import Series
 
 # The lognormal's integral, in SDs about its mode. Under a zero count its left tail is long.
 FIRST_NODE, NODE_STEP, NODES = f32(-8), f32(0.55), 24
+EXACT_NODES = 15
 
 
 @inline
@@ -114,7 +118,7 @@ class Poisson(Family):
 
     name, scale = "poisson", "log"
     cells = poisson_cells
-    counts = True
+    counts = exact_bound = True
 
     def multiplier(self, shape: tuple, extra: Floats, rng: np.random.Generator) -> Floats | float:
         """What each record's mean is multiplied by."""
@@ -127,6 +131,15 @@ class Poisson(Family):
         mean = np.exp(predictor) * self.multiplier(predictor.shape, extra, rng)
         # NumPy cannot draw beyond 1e18. Anything near that is refused wherever it would be fitted.
         return rng.poisson(np.fmin(mean, 1e6 * MAX_COUNT)).astype(float)
+
+    def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
+        return y * at - taylor.exp(at)
+
+    def bound(self, y: Floats, mean: Series, half: Series, extra: list[Series]) -> Series | None:
+        return y * mean - taylor.exp(mean + half)
+
+    def normaliser(self, y: Floats, trials: Floats, extra: Floats) -> Floats:
+        return np.array([-gammaln(y + 1), 0 * y, 0 * y])
 
     def link(self, y: Floats, trials: Floats) -> Floats:
         return np.log(y + 0.5)
@@ -151,6 +164,7 @@ class LognormalPoisson(Poisson):
 
     name = "lognormal_poisson"
     cells = lognormal_poisson_cells
+    exact_bound = False
 
     @property
     def extras(self) -> int:
@@ -158,6 +172,23 @@ class LognormalPoisson(Poisson):
 
     def multiplier(self, shape: tuple, extra: Floats, rng: np.random.Generator) -> Floats:
         return np.exp(np.sqrt(extra[0]) * rng.standard_normal(shape))
+
+    def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
+        """By quadrature about the mode of e, which Wright's omega function gives."""
+        sd = taylor.exp(0.5 * extra[0])
+        omega = wrightomega(at.value + sd.value**2 * y + extra[0].value)
+        centre, width = sd.value * y - omega / sd.value, (1 + omega) ** -0.5
+        nodes, weights = (
+            own.reshape(-1, *[1] * omega.ndim) for own in taylor.normal_nodes(EXACT_NODES)
+        )
+        e = centre + width * nodes
+        terms = super().log_density(y, trials, at + sd * e, extra)
+        terms += np.log(weights * width) + (nodes**2 - e**2) / 2
+        top = terms.value.max(axis=0)
+        return taylor.log(taylor.exp(terms - top).map(lambda own: own.sum(axis=0))) + top
+
+    def bound(self, y: Floats, mean: Series, half: Series, extra: list[Series]) -> None:
+        return None
 
     def residual_variance(self, extra: Floats) -> Floats:
         return extra[0]
@@ -172,6 +203,7 @@ class NegativeBinomial(Poisson):
 
     name = "negative_binomial"
     cells = negative_binomial_cells
+    dispersed, exact_bound, loose_bound = True, False, True
 
     @property
     def extras(self) -> int:
@@ -179,6 +211,19 @@ class NegativeBinomial(Poisson):
 
     def multiplier(self, shape: tuple, extra: Floats, rng: np.random.Generator) -> Floats:
         return rng.gamma(1 / extra[0], extra[0], shape)
+
+    def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
+        return y * at - (y + taylor.exp(-extra[0])) * taylor.softplus(at + extra[0])
+
+    def bound(self, y: Floats, mean: Series, half: Series, extra: list[Series]) -> Series:
+        """By Jensen's inequality. It is loose for a species that is nearly Poisson."""
+        return self.log_density(y, y, mean - half, extra) - taylor.exp(-extra[0]) * half
+
+    def normaliser(self, y: Floats, trials: Floats, extra: Floats) -> Floats:
+        out = np.empty((3, *y.shape))
+        rising_product(np.ascontiguousarray(y), np.ascontiguousarray(extra[0]), out)
+        out[0] -= gammaln(y + 1)
+        return out
 
     def residual_variance(self, extra: Floats) -> Floats:
         """The variance of log g."""

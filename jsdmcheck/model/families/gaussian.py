@@ -10,6 +10,7 @@ from jsdmcheck.model.families.base import Family, Terms
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.elementary import HALF
 from jsdmcheck.numerics.jit import kernel
+from jsdmcheck.numerics.taylor import Series, exp
 
 
 @kernel
@@ -30,7 +31,7 @@ class Gaussian(Family):
 
     name, scale = "gaussian", "response"
     cells = gaussian_cells
-    occurs = False
+    occurs, exact_bound = False, True
 
     @property
     def extras(self) -> int:
@@ -40,6 +41,13 @@ class Gaussian(Family):
         self, predictor: Floats, extra: Floats, trials: Floats, rng: np.random.Generator
     ) -> Floats:
         return predictor + np.sqrt(extra[0]) * rng.standard_normal(predictor.shape)
+
+    def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
+        return self.bound(y, at, 0, extra)
+
+    def bound(self, y: Floats, mean: Series, half: Series | int, extra: list[Series]) -> Series:
+        squares = (y - mean) * (y - mean) + 2 * half
+        return -0.5 * (squares * exp(-extra[0]) + extra[0] + math.log(2 * math.pi))
 
     def link(self, y: Floats, trials: Floats) -> Floats:
         return y

@@ -8,10 +8,11 @@ from numpy import float32 as f32
 from jsdmcheck.config.schema import Priors
 from jsdmcheck.model.families.base import Terms
 from jsdmcheck.model.families.binary import Probit
-from jsdmcheck.numerics import normal
+from jsdmcheck.numerics import normal, taylor
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.elementary import HALF, ONE, ZERO, exp, log
 from jsdmcheck.numerics.jit import kernel
+from jsdmcheck.numerics.taylor import Series
 
 WIDTH_SHAPE, WIDTH_RATE = 2.0, 3.0  # each class's latent width has a gamma prior
 UNBOUNDED = f32(1000)
@@ -62,6 +63,16 @@ class Ordinal(Probit):
 
     def extra_prior(self, priors: Priors) -> tuple[float, float, float]:
         return WIDTH_SHAPE, WIDTH_RATE, 0.0
+
+    def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
+        widths = [taylor.exp(own) for own in extra]
+        low = sum((y > c + 1) * w for c, w in enumerate(widths)) - at - 1000.0 * (y == 0)
+        high = sum((y > c) * w for c, w in enumerate(widths)) - at + 1000.0 * (y > len(widths))
+        mirrored = low.value + high.value > 0
+        inner, outer = (
+            taylor.log_cdf(taylor.where(mirrored, -a, b)) for a, b in ((high, low), (low, high))
+        )
+        return outer + taylor.log_complement(inner - outer)
 
     def cutpoints(self, extra: Floats) -> list:
         return [0.0, *np.cumsum(extra[: self.extras], axis=0)]

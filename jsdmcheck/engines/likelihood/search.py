@@ -1,0 +1,59 @@
+"""From several starts to the best maximum."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jsdmcheck.config.schema import Model
+from jsdmcheck.engines.interface import in_threads
+from jsdmcheck.engines.likelihood.choice import Choice
+from jsdmcheck.engines.likelihood.guess import Guess
+from jsdmcheck.engines.likelihood.newton import Ascent, maximise
+from jsdmcheck.engines.likelihood.objective import Objective
+from jsdmcheck.engines.likelihood.structure import Structure
+from jsdmcheck.model.community import Community
+
+TOLERANCE = 1e-6  # in the log-likelihood
+ROUGH_TOLERANCE = 0.5
+
+
+class Climb(NamedTuple):
+    objective: Objective
+    ascent: Ascent
+
+
+def search(
+    community: Community, model: Model, choice: Choice, rng: np.random.Generator, threads: int
+) -> tuple[Climb, list[float]]:
+    """The best climb, and the maximum that each reached: NaN if it reached none."""
+    jitters = [None, *rng.spawn(choice.starts - 1)]
+    climbs = in_threads(lambda jitter: _attempt(community, model, choice, jitter), jitters, threads)
+    begun = [climb for climb in climbs if climb]
+    if not begun:
+        raise FloatingPointError("the likelihood was not finite at any start, so the fit failed")
+    # An approximation can rise without end where it breaks down, so only a maximum counts.
+    best = max(begun, key=lambda climb: (climb.ascent.converged, climb.ascent.end.value))
+    return best, [c.ascent.end.value if c and c.ascent.converged else np.nan for c in climbs]
+
+
+def _attempt(
+    community: Community, model: Model, choice: Choice, jitter: np.random.Generator | None
+) -> Climb | None:
+    try:
+        return climb(Structure(community, model, Guess(community, jitter)), choice)
+    except (FloatingPointError, np.linalg.LinAlgError):
+        return None
+
+
+def climb(structure: Structure, choice: Choice) -> Climb:
+    """The methods that sum over nodes are dear, so a closed form takes the first steps."""
+    unknowns, families = structure.unknowns, structure.community.columns.families
+    parameters, local = structure.start
+    dear = choice.method in ("quadrature", "tight_variational") and not structure.squares
+    if dear and (choice.nodes or any(family.loose_bound for family in families)):
+        rough = Objective(structure, "variational")
+        end = maximise(rough, rough(parameters, local), unknowns.limits_at, ROUGH_TOLERANCE).end
+        parameters, local = end.parameters, end.local
+    objective = Objective(structure, choice.computed_as, choice.nodes)
+    start = objective(parameters, local)
+    return Climb(objective, maximise(objective, start, unknowns.limits_at, TOLERANCE))
