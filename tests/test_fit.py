@@ -14,7 +14,7 @@ from helpers import cli
 import jsdmcheck
 from jsdmcheck import InputError
 from jsdmcheck.engines.interface import FIT_RULE
-from jsdmcheck.report.fit import FIGURE_FILES
+from jsdmcheck.report.figures import FIGURE_FILES
 
 OF_OTHER_MODELS = ("mean-response", "levels", "correlogram", "map", "detection")
 FIGURES = [name for name in FIGURE_FILES if Path(name).stem not in OF_OTHER_MODELS]

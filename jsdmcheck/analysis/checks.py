@@ -28,7 +28,6 @@ class Checks:
     co_occurrence: pd.DataFrame  # sites with both species of each pair
     dispersion: pd.DataFrame  # scatter about the mean, of responses that are more than presence
     residuals: Floats  # Dunn-Smyth, by site and column
-    predictor: Floats  # its posterior mean without the factors, likewise
     simulations: int
 
     def table(self) -> pd.DataFrame:
@@ -38,7 +37,7 @@ class Checks:
         return table[labels + [name for name in table if name not in labels]]
 
 
-class _Ranks:
+class Ranks:
     """Where each observed value falls among simulated ones, which are too many to keep."""
 
     def __init__(self, observed: Floats) -> None:
@@ -79,7 +78,7 @@ def predictive_checks(
         return _scatter(y[:, graded], expected[:, graded], is_count), *_presence(y[:, occurs])
 
     *real, real_pairs = statistics(community.y)
-    simulated, pairs, cells = [], _Ranks(real_pairs), _Ranks(community.y)
+    simulated, pairs, cells = [], Ranks(real_pairs), Ranks(community.y)
     for draw in draws.each():
         cells.add(y := community.simulate(draw, rng).y)
         *small, together = statistics(y)
@@ -99,7 +98,6 @@ def predictive_checks(
         ),
         dispersion=dispersion.assign(species=species[graded]),
         residuals=cells.normal_scores(rng),
-        predictor=community.offset[:, None] + community.x @ draws.beta.mean(axis=0).T,
         simulations=len(simulated),
     )
 

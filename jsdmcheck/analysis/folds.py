@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jsdmcheck.analysis import scores
-from jsdmcheck.analysis.findings import fitted_rows
+from jsdmcheck.analysis.estimates import fitted_rows
 from jsdmcheck.analysis.prediction import expectations
 from jsdmcheck.config.schema import Sampler
 from jsdmcheck.data.dataset import Dataset
@@ -76,7 +76,7 @@ def hold_out(job: tuple[Candidate, Integers, int, int]) -> HeldOut:
     task = replace(task, with_scores=True)
     fit = engine_named(dataset.model.engine).fit(training, dataset.model, task, rng)
     assert fit.draws is not None
-    post = Posterior(fit.scored or fit.draws, training)
+    post = Posterior(fit.maximum.point if fit.maximum else fit.scored or fit.draws, training)
     placements = [level.held_out(folds != fold) for level in dataset.community.levels]
     expected = expectations(post, test, placements)
     log_score = scores.log_predictive_density(scores.log_likelihoods(post, test, placements, rng))
@@ -124,6 +124,7 @@ def _structure(dataset: Dataset) -> str:
     community = dataset.community
     levels = [level.name + " (spatial)" * bool(level.space) for level in community.levels]
     tree, detection = community.relatedness is not None, dataset.model.detection
+    levels += ["by likelihood"] * (dataset.model.engine == "likelihood")
     return ", ".join(levels + ["tree"] * tree + [f"detection {detection}"] * bool(community.visits))
 
 

@@ -15,6 +15,7 @@ from jsdmcheck.model.visits import Visits
 from jsdmcheck.numerics.arrays import Floats
 
 FIGURES = ["estimate", "lower", "upper"]
+MEAN_FIGURES = ["mean", "mean_lower", "mean_upper"]
 
 
 def expectations(post: Posterior, sites: Community, placements: Sequence[Placement] = ()) -> Floats:
@@ -60,7 +61,7 @@ def predict_sites(
         richness[sites] = _figures(total)
     by_cell = labels.loc[labels.index.repeat(m)].reset_index(drop=True)
     by_cell["species"] = np.tile(np.array(survey.species, object), len(x))
-    for names, values in ((FIGURES, chance), (["mean", "mean_lower", "mean_upper"], mean)):
+    for names, values in ((FIGURES, chance), (MEAN_FIGURES, mean)):
         if not np.isnan(values).all():
             by_cell[names] = values.reshape(-1, 3)
     by_site = labels.assign(**dict(zip(FIGURES, richness.T, strict=True)))

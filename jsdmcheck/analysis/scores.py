@@ -11,7 +11,7 @@ from jsdmcheck.engines.interface import in_threads
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.levels import Placement
 from jsdmcheck.model.likelihood import SiteLikelihood
-from jsdmcheck.model.posterior import Known, Posterior
+from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Floats
 
 LIKELIHOOD_DRAWS = 500
@@ -76,7 +76,7 @@ def log_likelihoods(
     for first in range(0, len(sites.y), SITES_AT_ONCE):
         block = slice(first, first + SITES_AT_ONCE)
         likelihood, known = SiteLikelihood(sites.at(block)), some.known(placements, block)
-        by_draw = [known and Known(*(a[..., d] for a in known)) for d in range(len(draws))]
+        by_draw = [known and known.of_draw(d) for d in range(len(draws))]
         jobs = list(zip(draws, rng.spawn(len(draws)), by_draw, strict=True))
         head = likelihood(*jobs[0])  # Any compilation happens in this thread.
         others = in_threads(lambda job, of=likelihood: of(*job), jobs[1:], threads)

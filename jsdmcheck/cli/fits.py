@@ -48,13 +48,28 @@ def predict(**arguments: Any) -> None:
 @click.option("--formula", "formulas", multiple=True, help="A candidate formula. Repeatable.")
 @click.option("--factors", type=int, multiple=True, help="A number of factors. Repeatable.")
 @click.option("--family", "families", multiple=True, help="A family. Repeatable.")
-@click.option("--folds", default=5, show_default=True, help="The number of folds.")
+@click.option(
+    "--vary", metavar="KEY=VALUE", multiple=True, help="A value of any setting. Repeatable."
+)
+@click.option("--subsets", is_flag=True, help="Every subset of each formula's covariates.")
+@click.option("--criterion", default="aicc", show_default=True, help="Or aic, or bic.")
+@click.option("--folds", type=int, help="Folds of cross-validation.  [default: 5]")
 @click.option("--group", metavar="COLUMN", help="Hold out whole groups of sites.")
 @click.option("--blocks", type=float, metavar="SIDE", help="Or: hold out squares of this side.")
 @fitting
-def compare(configs: tuple[str, ...], **arguments: Any) -> None:
-    """Cross-validate one model or several."""
-    result = jsdmcheck.compare(*configs, **arguments)
+def compare(configs: tuple[str, ...], vary: tuple[str, ...], **arguments: Any) -> None:
+    """Compare models, by cross-validation or by a criterion.
+
+    Those of the likelihood engine are ranked by the criterion, and tested if they are nested,
+    unless --folds, --group or --blocks is given.
+    """
+    from jsdmcheck.config.load import parse_settings
+
+    values: dict[str, list] = {}
+    for item in vary:
+        ((key, value),) = parse_settings([item]).items()
+        values.setdefault(key, []).append(value)
+    result = jsdmcheck.compare(*configs, vary=values, **arguments)
     finish(result.summary, result.folder / "COMPARISON.html")
 
 

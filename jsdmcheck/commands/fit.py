@@ -7,7 +7,16 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from jsdmcheck.analysis.findings import analyse, fitted_rows
+from jsdmcheck.analysis import ordination
+from jsdmcheck.analysis.estimates import Estimated, fitted_rows
+from jsdmcheck.analysis.findings import Findings
+from jsdmcheck.analysis.maximum import (
+    MaximumFindings,
+    criteria,
+    explained_covariation,
+    in_recorded_units,
+)
+from jsdmcheck.commands.redraw import findings_of
 from jsdmcheck.config.load import Settings, Source, load_analysis, with_options
 from jsdmcheck.config.schema import Analysis, Config
 from jsdmcheck.data.dataset import Dataset
@@ -17,7 +26,8 @@ from jsdmcheck.engines.interface import FIT_RULE, Fit, Task
 from jsdmcheck.fingerprint import content_digest
 from jsdmcheck.limits import cores, fit_bytes, require_memory
 from jsdmcheck.progress import note, verbose
-from jsdmcheck.report.fit import FIGURE_FILES, figure_files, headline, report_pages
+from jsdmcheck.report.figures import FIGURE_FILES, figure_files
+from jsdmcheck.report.fit import headline, report_pages
 from jsdmcheck.seeds import CHAINS, generator
 from jsdmcheck.storage.fits import VALIDATION, SavedFit, fit_files
 from jsdmcheck.storage.folder import claim, default_folder
@@ -27,7 +37,7 @@ from jsdmcheck.storage.provenance import numerical_version, run_record
 TABLES = ("estimates", "changes", "contrasts", "gradients", "variance", "scores", "checks")
 FILES = (
     *("report.html", "report.md", "posterior.nc", "data.json", "run.json", "fit.json"),
-    *(f"{name}.csv" for name in (*TABLES, "correlograms")),
+    *(f"{name}.csv" for name in (*TABLES, "correlograms", *ordination.TABLES)),
     *FIGURE_FILES,
 )
 BYTES_PER_PAIR = 500  # in one class of estimates, or in the checks, as a table and as text
@@ -40,6 +50,7 @@ class Fitted:
     tables: dict[str, pd.DataFrame]  # every CSV file, under its name
     summary: str
     folder: Path
+    record: dict  # fit.json
 
 
 def fit(
@@ -61,26 +72,31 @@ def fit(
         _require_room(dataset, analysis)
         path, key = default_folder(out, analysis.name, "fit"), _key(dataset, analysis)
         with claim(path, "fit", key, FILES, overwrite) as folder:
-            result, sweep_seconds = _sample(dataset, analysis, jobs)
+            result, timing = _run_engine(dataset, analysis, jobs)
             assert result.draws is not None
             note("Writing the report.")
-            findings = analyse(
-                dataset, result.draws, result.scored, analysis.seed, jobs, result.summary
-            )
+            files, record = fit_files(dataset, result, analysis, analysis.data.units, key)
+            fitted = result.draws, result.scored, result.maximum, result.summary
+            saved = SavedFit(path, record, dataset, *fitted)
+            findings = findings_of(saved, jobs)
+            record |= _measures(findings, analysis.seed, jobs)
             tables = findings.tables()
-            files = {name: csv_bytes(table) for name, table in tables.items()}
-            stored, record = fit_files(dataset, result, analysis, analysis.data.units, key)
-            record["waic"] = asdict(findings.waic)
-            files |= stored | figure_files(findings, record)
-            if validation := SavedFit(
-                path, record, dataset, result.draws, result.scored
-            ).validation():
+            files |= {name: csv_bytes(table) for name, table in tables.items()}
+            files |= figure_files(findings, record)
+            if validation := saved.validation():
                 files[VALIDATION] = json_bytes(validation)
             files |= report_pages(findings, record, files, validation)
-            timing = {"jobs": jobs, "cpu_seconds_per_sweep": sweep_seconds}
-            files["run.json"] = run_record(analysis, started, **timing)
+            files["run.json"] = run_record(analysis, started, jobs=jobs, **timing)
             folder.publish(files | {"fit.json": json_bytes(record)})
-    return Fitted(result.converged, findings.estimates, tables, headline(record), path)
+    return Fitted(result.converged, findings.estimates, tables, headline(record), path, record)
+
+
+def _measures(findings: Estimated, seed: int, jobs: int) -> dict:
+    if isinstance(findings, Findings):
+        return {"waic": asdict(findings.waic)}
+    assert isinstance(findings, MaximumFindings)
+    explained = explained_covariation(findings.dataset, findings.maximum, seed, jobs)
+    return criteria(findings.dataset, findings.maximum) | {"explained_covariation": explained}
 
 
 def _require_room(dataset: Dataset, analysis: Analysis) -> None:
@@ -97,14 +113,18 @@ def _key(dataset: Dataset, analysis: Analysis) -> str:
     return content_digest(numerical_version(), dataset.community, dataset.survey.sites, settings)
 
 
-def _sample(dataset: Dataset, analysis: Analysis, jobs: int) -> tuple[Fit, float]:
-    """The fit, and the CPU seconds that it took for each sweep of a chain."""
+def _run_engine(dataset: Dataset, analysis: Analysis, jobs: int) -> tuple[Fit, dict]:
+    """The fit, and the CPU time that it took."""
     engine, sampler = engine_named(analysis.model.engine), analysis.sampler
-    engine.prepare(dataset.community)
-    note(f"Sampling {sampler.chains} chains.")
+    engine.prepare(dataset.community, analysis.model)
+    sampled = analysis.model.engine == "gibbs"
+    note(f"Sampling {sampler.chains} chains." if sampled else "Maximising the likelihood.")
     task = Task(
         fitted_rows(dataset), FIT_RULE, sampler, threads=jobs, report=note, with_scores=True
     )
     before = time.process_time()
     result = engine.fit(dataset.community, analysis.model, task, generator(analysis.seed, CHAINS))
-    return result, (time.process_time() - before) / (sampler.chains * result.sweeps)
+    seconds = time.process_time() - before
+    if sampled:
+        return result, {"cpu_seconds_per_sweep": seconds / (sampler.chains * result.sweeps)}
+    return in_recorded_units(dataset, result), {"cpu_seconds": seconds}

@@ -1,6 +1,8 @@
 """Predictions from a saved fit, at new sites or along a gradient."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from jsdmcheck.analysis.gradients import along
-from jsdmcheck.analysis.prediction import predict_sites
+from jsdmcheck.analysis.prediction import FIGURES, MEAN_FIGURES, predict_sites
 from jsdmcheck.analysis.spatial import map_of
 from jsdmcheck.data import joins
 from jsdmcheck.data.dataset import Dataset
@@ -18,6 +20,7 @@ from jsdmcheck.data.table import read_table
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.fingerprint import content_digest
 from jsdmcheck.limits import require_memory
+from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.progress import verbose
 from jsdmcheck.report.pages import plural
@@ -30,6 +33,7 @@ from jsdmcheck.storage.formats import csv_bytes
 FILES = ("map.png", "map.pdf", "richness.csv", "predictions.csv")
 BYTES_PER_ROW = 400
 LEVEL_COLUMN = "unit_of_"
+Tables = tuple[pd.DataFrame, pd.DataFrame]  # by site and species, and richness by site
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ def predict(
         raise InputError("Give either --sites FILE or --gradient COVARIATE.")
     saved = load_fit(fit)
     dataset, files = saved.dataset, {}
+    dataset.require_predictions()
     known = dataset.coding.formula.variables
     if gradient is not None and gradient not in known:
         raise InputError(
@@ -75,30 +80,46 @@ def predict(
         claim(path, "predict", key, FILES, overwrite) as folder,
     ):
         if gradient:
-            cells, richness = along(dataset, Posterior(saved.draws, dataset.community), gradient)
+            cells, richness = _from(saved, saved.draws, partial(along, dataset, name=gradient))
         else:
             cells, richness = _at_sites(saved, names, covariates)
             if found := map_of(dataset, covariates, cells, richness):
                 files = map_files(found, Wording.of(dataset, saved.record))
         tables = {"richness.csv": richness, "predictions.csv": cells}
         folder.publish(files | {name: csv_bytes(own) for name, own in tables.items() if len(own)})
-    converged = saved.record["converged"]
-    return Prediction(
-        cells, richness, converged, _summary(cells, len(dataset.survey.species), converged), path
-    )
+    summary = _summary(cells, saved.record)
+    return Prediction(cells, richness, saved.record["converged"], summary, path)
 
 
-def _at_sites(
-    saved: SavedFit, names: list[str], covariates: Variables
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _at_sites(saved: SavedFit, names: list[str], covariates: Variables) -> Tables:
     dataset = saved.dataset
     placements = dataset.place(covariates, len(names))
     labels = pd.DataFrame({"site": names} | _extrapolation(dataset, covariates, len(names)))
     for level, placement in zip(dataset.community.levels, placements, strict=True):
         otherwise = "new" if placement.points is None else "interpolated"
         labels[LEVEL_COLUMN + level.name] = np.where(placement.unit >= 0, "known", otherwise)
-    post = Posterior(saved.scored or saved.draws, dataset.community)
-    return predict_sites(post, dataset.survey, *dataset.at(covariates, names), labels, placements)
+    x, offset = dataset.at(covariates, names)
+    return _from(
+        saved,
+        saved.scored or saved.draws,
+        lambda post: predict_sites(post, dataset.survey, x, offset, labels, placements),
+    )
+
+
+def _from(saved: SavedFit, draws: Parameters, tables: Callable[[Posterior], Tables]) -> Tables:
+    """By likelihood, the draws give only the intervals, and a diverging species gets nothing."""
+    cells, richness = tables(Posterior(draws, saved.dataset.community))
+    if saved.maximum:
+        at_estimates = tables(Posterior(saved.maximum.point, saved.dataset.community))
+        for table, own in zip((cells, richness), at_estimates, strict=True):
+            table.update(own.filter(["estimate", "mean"]))
+        columns = saved.dataset.community.columns
+        diverging = columns.owners[
+            saved.maximum.runaway_coefficients | saved.maximum.runaway_loadings
+        ]
+        lacking = np.isin(np.arange(len(cells)) % columns.n_species, diverging)
+        cells.loc[lacking, cells.columns.intersection([*FIGURES, *MEAN_FIGURES])] = np.nan
+    return cells, richness
 
 
 def _read(
@@ -145,7 +166,8 @@ def _extrapolation(dataset: Dataset, covariates: Variables, count: int) -> dict:
     return {"extrapolated": list(map(bool, outside)), "outside": list(map("; ".join, outside))}
 
 
-def _summary(cells: pd.DataFrame, species: int, converged: bool) -> str:
+def _summary(cells: pd.DataFrame, record: dict) -> str:
+    species = record["n_species"]
     points = cells[::species]
     lines = [f"Predicted {species:,} species at {plural(len(points), 'point')}."]
     if "extrapolated" in points and (count := int(points.extrapolated.sum())):
@@ -157,6 +179,10 @@ def _summary(cells: pd.DataFrame, species: int, converged: bool) -> str:
         lines.append(
             f"Sites by their unit of {column.removeprefix(LEVEL_COLUMN)}: {', '.join(counts)}."
         )
-    if not converged:
+    if lacking := record.get("diverging_species"):
+        lines.append(
+            f"Left blank, because some of their estimates do not exist: {listing(lacking)}."
+        )
+    if not record["converged"]:
         lines.append("The fit did NOT converge, so these predictions are unreliable.")
     return "\n".join(lines)

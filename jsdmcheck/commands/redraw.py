@@ -4,10 +4,13 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from jsdmcheck.analysis.findings import Findings, analyse
+from jsdmcheck.analysis.estimates import Estimated
+from jsdmcheck.analysis.findings import analyse
+from jsdmcheck.analysis.maximum import analyse_maximum
 from jsdmcheck.limits import cores
 from jsdmcheck.progress import verbose
-from jsdmcheck.report.fit import FIGURE_FILES, figure_files, report_pages
+from jsdmcheck.report.figures import FIGURE_FILES, figure_files
+from jsdmcheck.report.fit import report_pages
 from jsdmcheck.storage.fits import VALIDATION, SavedFit, load_fit
 from jsdmcheck.storage.folder import claim
 from jsdmcheck.storage.formats import json_bytes
@@ -28,7 +31,7 @@ def redraw(
     path = saved.folder if out is None else Path(out)
     names = (*PAGES, *FIGURE_FILES)
     with verbose(not quiet), claim(path, "fit", saved.record["key"], names, overwrite) as folder:
-        findings = _findings(saved, jobs)
+        findings = findings_of(saved, jobs)
         figures = figure_files(findings, saved.record)
         pages = report_pages(findings, saved.record, figures, saved.validation())
         folder.publish(figures | pages, complete=folder.held.key != folder.key)
@@ -41,10 +44,15 @@ def mark(saved: SavedFit, verdict: dict, jobs: int) -> None:
     with claim(saved.folder, "fit", saved.record["key"], (*PAGES, VALIDATION), False) as folder:
         paths = {name: saved.folder / name for name in FIGURE_FILES}
         figures = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
-        pages = report_pages(_findings(saved, jobs), saved.record, figures, validation)
+        pages = report_pages(findings_of(saved, jobs), saved.record, figures, validation)
         folder.publish({VALIDATION: json_bytes(validation)} | pages, complete=False)
 
 
-def _findings(saved: SavedFit, jobs: int | None) -> Findings:
+def findings_of(saved: SavedFit, jobs: int | None) -> Estimated:
+    dataset, seed = saved.dataset, saved.config.seed
     with threadpool_limits(1):
-        return analyse(saved.dataset, saved.draws, saved.scored, saved.config.seed, cores(jobs))
+        if saved.maximum and saved.summary:
+            return analyse_maximum(
+                dataset, saved.maximum, saved.summary, saved.record["converged"], seed
+            )
+        return analyse(dataset, saved.draws, saved.scored, seed, cores(jobs), saved.summary)

@@ -1,6 +1,6 @@
 """Every setting, with its default, its limits and the description that editors show."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -227,12 +227,9 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _suits_its_engine(self) -> Self:
-        if self.engine == "likelihood":
-            return self
-        fields, families = type(self).model_fields, (self.family, *self.families.values())
-        changed = [key for key in LIKELIHOOD_ONLY if getattr(self, key) != fields[key].default]
-        for name in (*changed, *(f for f in families if f not in get_args(SampledFamily))):
-            raise ValueError(f"{name} needs `engine: likelihood`")
+        for key in LIKELIHOOD_ONLY if self.engine != "likelihood" else ():
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"{key} needs `engine: likelihood`")
         return self
 
     @property

@@ -97,6 +97,13 @@ class Dataset:
         levels, groupings = self.community.levels, self.model.levels
         return self.survey.notes + [describe_level(v, levels, groupings[v.name]) for v in levels]
 
+    def require_predictions(self) -> None:
+        if not self.model.describes_new_sites:
+            raise InputError(
+                "A model with quadratic responses, fixed scores or fixed site effects describes "
+                "only its own sites. It cannot predict others, be cross-validated, or be copied."
+            )
+
     def place(self, covariates: Variables, count: int) -> list[Placement]:
         """Where other sites stand in each level."""
         groupings, fitted = self.model.levels, self.survey.covariates

@@ -17,6 +17,7 @@ from jsdmcheck.model.rows import Rows
 from jsdmcheck.numerics.arrays import Flags, Floats
 from jsdmcheck.numerics.diagnostics import Summary, summarise
 
+DIVERGING, BOUNDARY = "diverging", "boundary"  # why a likelihood estimate has no interval
 CELL_SWEEPS = 1.5e9  # a chain's cap on sweeps times cells: a minute or so
 
 

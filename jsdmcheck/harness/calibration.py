@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import special
 
-from jsdmcheck.config.schema import SampledFamily, Level, Model, PlantedLevel, Priors, Sampler
+from jsdmcheck.config.schema import Level, Model, PlantedLevel, Priors, SampledFamily, Sampler
 from jsdmcheck.data.levels import build_levels
 from jsdmcheck.engines import engine_named
 from jsdmcheck.engines.interface import REPLICATE_RULE, Task

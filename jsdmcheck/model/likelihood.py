@@ -5,6 +5,7 @@ integral is found by importance sampling around the mode. A quarter of the point
 spread; the integrand falls at least that fast, so no weight can be large.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -51,21 +52,31 @@ class SiteLikelihood:
         self, draw: Parameters, rng: np.random.Generator, known: Known | None = None
     ) -> Floats:
         """`known` is for this one draw, by site and factor."""
+        missed, constant = self._detection(draw)
+        parts = [self._integrate(block, rng) for block in self._blocks(draw, known, missed)]
+        return np.concatenate(parts) + self.constant + constant
+
+    def site_factors(self, draw: Parameters, known: Known | None) -> tuple[Floats, Floats]:
+        """The mode of the unknown factors at each site, and their covariance about it."""
+        blocks = self._blocks(draw, known, self._detection(draw)[0])
+        mode, precision = map(np.concatenate, zip(*map(self._find_mode, blocks), strict=True))
+        return mode, np.linalg.inv(precision)
+
+    def _blocks(
+        self, draw: Parameters, known: Known | None, missed: Singles | None
+    ) -> Iterator[_Block]:
         community, loadings = self.community, draw.loadings
         size = (len(community.y), loadings.shape[1])
         mean, variance = known or (np.zeros(size, f32), np.ones(size, f32))
         fixed = (community.offset + draw.beta @ community.x.T + loadings @ mean.T).astype(f32)
-        missed, constant = self._detection(draw)
-        free, parts = variance.any(axis=0), []
+        free = variance.any(axis=0)
         for first in range(0, size[0], SITES_AT_ONCE):
             sites = slice(first, first + SITES_AT_ONCE)
             spread, own = (
                 np.sqrt(variance[sites, free]),
                 None if missed is None else missed[:, sites],
             )
-            block = _Block(sites, fixed[:, sites], loadings[:, free], spread, draw.extra, own)
-            parts.append(self._integrate(block, rng))
-        return np.concatenate(parts) + self.constant + constant
+            yield _Block(sites, fixed[:, sites], loadings[:, free], spread, draw.extra, own)
 
     def _detection(self, draw: Parameters) -> tuple[Singles | None, Floats | float]:
         """The chances of a miss, and the log chance of the recorded species' histories."""

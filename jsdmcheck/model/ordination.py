@@ -7,26 +7,23 @@ import numpy as np
 
 from jsdmcheck.numerics.arrays import Flags, Floats
 
-UNCONSTRAINED, CONSTRAINED, CONCURRENT, FIXED = (
-    "unconstrained",
-    "constrained",
-    "concurrent",
-    "fixed",
-)
+KINDS = ("unconstrained", "constrained", "concurrent", "fixed")
+UNCONSTRAINED, CONSTRAINED, CONCURRENT, FIXED = KINDS
 
 
 @dataclass(frozen=True)
 class Ordination:
     """One set of axes. Each has unit variance, so the loadings carry its size."""
 
-    kind: str  # one of the four above, or the name of a level
+    kind: str  # one of KINDS, or the name of a level
     scores: Floats  # (sites, axes)
     score_covariance: Floats  # (sites, axes, axes)
-    loadings: Floats  # (species, axes)
-    coefficients: Floats  # (covariates of the axes, axes)
-    coefficient_sd: Floats
+    # These four hold an estimate and its SD, which are NaN where there is none.
+    loadings: Floats  # (2, species, axes)
+    coefficients: Floats  # (2, covariates of the axes, axes)
+    optima: Floats  # (2, species, axes) in a quadratic model, and otherwise empty
+    tolerances: Floats
     residual_sd: Floats  # (axes,): of the part that is random
-    curvature: Floats  # (species, axes) in a quadratic model, and otherwise without columns
 
 
 class AxisDraws(NamedTuple):
@@ -59,6 +56,14 @@ class AxisDraws(NamedTuple):
             forward.mT @ self.spread,
             self.curvature * variance[..., : self.curvature.shape[2]],
         )
+
+
+def mean_loadings(loadings: Floats) -> Floats:
+    """Loadings of the same rank whose Omega is nearest to the posterior mean of Omega."""
+    count, _, factors = loadings.shape
+    values, vectors = np.linalg.eigh(np.tensordot(loadings, loadings, ((0, 2), (0, 2))) / count)
+    scaled = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :factors]
+    return np.pad(scaled, ((0, 0), (0, factors - scaled.shape[1])))
 
 
 def principal(loadings: Floats) -> Floats:

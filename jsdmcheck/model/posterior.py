@@ -24,6 +24,9 @@ class Known(NamedTuple):
     mean: Singles
     variance: Singles
 
+    def of_draw(self, draw: int) -> "Known":
+        return Known(self.mean[..., draw], self.variance[..., draw])
+
 
 @dataclass(frozen=True)
 class Posterior:

@@ -51,7 +51,7 @@ def summarise(draws: Floats, median: bool = False) -> Summary:
 def sorted_quantile(ordered: np.ndarray, p: float) -> Floats:
     """NumPy's default quantile along a last axis that is already sorted."""
     whole, part = divmod(p * (ordered.shape[-1] - 1), 1)
-    below, above = ordered[..., int(whole)], ordered[..., int(whole) + 1]
+    below, above = ordered[..., int(whole)], ordered[..., int(whole) + bool(part)]
     return below + part * (above - below)
 
 

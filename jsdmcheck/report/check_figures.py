@@ -4,14 +4,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import ndtri
+from scipy.special import betaincinv, ndtri
 
+from jsdmcheck.analysis.estimates import Estimated
 from jsdmcheck.analysis.findings import Findings
-from jsdmcheck.report.style import BLUE, GREY, PALE, VERMILION, WIDTH, Look, panels, short
+from jsdmcheck.analysis.maximum import MaximumFindings
+from jsdmcheck.numerics.diagnostics import INTERVAL
+from jsdmcheck.report.style import BLUE, GREY, ORANGE, PALE, VERMILION, WIDTH, Look, panels, short
 from jsdmcheck.report.terms import Wording
 
 TRACE_POINTS = 500
 RESIDUAL_POINTS = 5000
+DECILES = np.arange(1, 10) / 10
+LOWEST = 5  # interquartile ranges: a diverging predictor is drawn there
 
 
 def model_fit(findings: Findings, words: Wording) -> Figure | None:
@@ -65,18 +70,37 @@ def _richness(panel: Axes, counts: pd.DataFrame, title: str) -> None:
     panel.legend(fontsize=7)
 
 
-def residuals(findings: Findings, words: Wording) -> Figure:
-    recorded = ~np.isnan(findings.checks.residuals)
-    values, predictor = findings.checks.residuals[recorded], findings.checks.predictor[recorded]
+def residuals(findings: Estimated, words: Wording) -> Figure:
+    """A likelihood fit's are given its scores. Only then are they independent, and get a band."""
+    recorded, given = ~np.isnan(findings.residuals), isinstance(findings, MaximumFindings)
+    values, (site, species) = findings.residuals[recorded], np.nonzero(recorded)
+    predictor = findings.predictor[recorded]
+    predictor = np.maximum(
+        predictor,
+        np.median(predictor) - LOWEST * max(np.ptp(np.quantile(predictor, (0.25, 0.75))), 1),
+    )
     shown = np.unique(np.linspace(0, values.size - 1, RESIDUAL_POINTS).astype(int))
-    figure, (normal, fitted) = panels(2, 2, 2.8, sharey=True)
-    look: Look = {"color": BLUE, "ms": 2.5, "mew": 0, "alpha": 0.5, "rasterized": True}
-    normal.plot(ndtri((shown + 0.5) / values.size), np.sort(values)[shown], "o", **look)
+    figure, (normal, *others) = panels(5, 3, 2.3)
+    look: Look = {"color": BLUE, "ms": 2, "mew": 0, "alpha": 0.5, "rasterized": True}
+    expected = ndtri((shown + 0.5) / values.size)
+    if given:
+        band = (ndtri(betaincinv(shown + 1, values.size - shown, p)) for p in INTERVAL)
+        normal.fill_between(expected, *band, color=PALE, linewidth=0)
+    normal.plot(expected, np.sort(values)[shown], "o", **look)
     normal.axline((0, 0), slope=1, color="black", linewidth=0.6)
     normal.set(xlabel="Normal quantile", ylabel="Dunn-Smyth residual")
-    fitted.plot(predictor[shown], values[shown], "o", **look)
-    fitted.axhline(0, color="black", linewidth=0.6)
-    fitted.set_xlabel(f"Predictor on the {words.scale}, without the factors")
+    fitted = f"Predictor on the {words.scale}" + ("" if given else ",\nwithout the factors")
+    pairs = (
+        (predictor, values, fitted, "Residual"),
+        (predictor, np.sqrt(np.abs(values)), fitted, "Root of its size"),
+        (site + 1, values, "Site, in order", "Residual"),
+        (species + 1, values, "Species, in order", "Residual"),
+    )
+    for panel, (x, y, across, up) in zip(others, pairs, strict=True):
+        panel.plot(x[shown], y[shown], "o", **look)
+        bins = pd.DataFrame({"x": x, "y": y}).groupby(np.searchsorted(np.quantile(x, DECILES), x))
+        panel.plot(*bins.mean().to_numpy().T, color=ORANGE, linewidth=1.2)
+        panel.set(xlabel=across, ylabel=up)
     return figure
 
 

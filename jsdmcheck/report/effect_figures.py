@@ -8,8 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
-from jsdmcheck.analysis.findings import Findings, pair_matrix
+from jsdmcheck.analysis.estimates import Estimated, pair_matrix
+from jsdmcheck.analysis.findings import Findings
 from jsdmcheck.report import style
+from jsdmcheck.report.pages import number
 from jsdmcheck.report.style import (
     BLUE,
     GREY,
@@ -25,6 +27,7 @@ from jsdmcheck.report.terms import Wording
 
 MOST_NAMED = 70  # species; beyond this their names could not be read
 MOST_TRAIT_ROWS = 40
+FURTHEST = 5  # an axis ends at this many times the reach of the typical interval
 TRIANGLES = "Above: all pairs. Below: supported pairs"
 SUPPORT = {
     "Positive": (BLUE, BLUE),
@@ -33,11 +36,11 @@ SUPPORT = {
 }
 
 
-def responses(findings: Findings, words: Wording) -> Figure | None:
-    columns = [c for c in findings.dataset.coding.columns if c.alone][:MOST_PANELS]
-    if not columns:
-        return None
+def responses(findings: Estimated, words: Wording) -> Figure | None:
     table, species = findings.responses, findings.dataset.community.species
+    columns = [c for c in findings.dataset.coding.columns if c.alone and c.name in set(table.term)]
+    if not (columns := columns[:MOST_PANELS]):
+        return None
     by_term = [table[table.term == column.name] for column in columns]
     named = len(species) <= MOST_NAMED and len(species) * -(-len(columns) // 4) <= 1.5 * MOST_NAMED
     height = 1.2 + 0.115 * len(species) if named else 2.8
@@ -69,7 +72,19 @@ def _intervals(panel: Axes, rows: pd.DataFrame, large: bool) -> None:
         panel.hlines(y, these.lower, these.upper, **line)
         point: Look = {"mfc": fill, "ms": 3.5} if large else {"ms": 0.8}
         panel.plot(these.estimate, y, "o", color=colour, **point)
+    lacking = np.flatnonzero(rows.estimate.isna())
+    panel.plot(0 * lacking, lacking, "x", color="black", ms=4 if large else 1.5, mew=0.7)
     panel.axvline(0, color="black", linewidth=0.6)
+    # One species that the data say little about must not flatten all the others.
+    reach = FURTHEST * np.maximum(-rows.lower, rows.upper).median()
+    if reach > 0:
+        panel.set_xlim(
+            *np.clip(
+                panel.get_xlim(),
+                -(far := max(reach, 1.1 * rows.estimate[rows.supported].abs().max())),
+                far,
+            )
+        )
     panel.set_ylim(-0.8, len(rows) - 0.2)
     panel.locator_params("x", nbins=4)
 
@@ -97,7 +112,7 @@ def detection(findings: Findings, words: Wording) -> Figure | None:
     return figure
 
 
-def associations(findings: Findings, words: Wording) -> Figure | None:
+def associations(findings: Estimated, words: Wording) -> Figure | None:
     pairs, m = findings.of("latcor"), len(findings.dataset.community.species)
     if pairs.empty:
         return None
@@ -109,7 +124,7 @@ def associations(findings: Findings, words: Wording) -> Figure | None:
     return figure
 
 
-def level_associations(findings: Findings, words: Wording) -> Figure | None:
+def level_associations(findings: Estimated, words: Wording) -> Figure | None:
     levels = list(findings.of("levelcor").groupby("level", sort=False))
     if not levels:
         return None
@@ -124,7 +139,7 @@ def level_associations(findings: Findings, words: Wording) -> Figure | None:
 
 
 def _matrix(
-    panel: Axes, findings: Findings, pairs: pd.DataFrame, most: int, size: float
+    panel: Axes, findings: Estimated, pairs: pd.DataFrame, most: int, size: float
 ) -> AxesImage:
     species, order = findings.dataset.community.species, findings.association_order
     everything, supported = (
@@ -144,10 +159,9 @@ def _matrix(
     return image
 
 
-def variance(findings: Findings, words: Wording) -> Figure | None:
+def variance(findings: Estimated, words: Wording) -> Figure | None:
     table, species = findings.variance, findings.dataset.community.species
-    mean = table[table.species == ""]
-    if len(mean) == 1:
+    if table.empty or len(mean := table[table.species == ""]) == 1:
         return None
     shares = table.estimate.to_numpy().reshape(-1, len(mean))[1:]
     order, named = np.argsort(-shares[:, -1]), len(species) <= MOST_NAMED
@@ -203,6 +217,34 @@ def traits(findings: Findings, words: Wording) -> Figure | None:
     panel.set(ylim=(shown.size - 0.5, -0.5), xlabel="Trait effect, with 95% interval")
     panel.axvline(0, color="black", linewidth=0.6)
     figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def fourth_corner(findings: Estimated, words: Wording) -> Figure | None:
+    if (rows := findings.of("trait")).empty:
+        return None
+    traits, terms = rows.trait.unique(), rows.term.unique()
+    estimate, supported = (
+        rows[name].to_numpy().reshape(traits.size, -1) for name in ("estimate", "supported")
+    )
+    size = min(style.WIDTH, 3 + 0.6 * terms.size), min(9, 1.5 + 0.32 * traits.size)
+    figure = Figure(figsize=size, layout="constrained")
+    panel, limit = figure.subplots(), np.abs(np.nan_to_num(estimate)).max() + 1e-9
+    colours = colormaps[style.DIVERGING].with_extremes(bad=GREY)
+    image = panel.imshow(estimate, cmap=colours, vmin=-limit, vmax=limit, aspect="auto")
+    for (row, column), value in (
+        np.ndenumerate(estimate) if terms.size <= 12 and traits.size <= 30 else ()
+    ):
+        look: Look = {"color": "white" if abs(value) > 0.6 * limit else "black", "size": 7}
+        weight = "bold" if supported[row, column] else "normal"
+        panel.text(column, row, number(value), ha="center", va="center", weight=weight, **look)
+    panel.set_xticks(
+        range(terms.size), [short(name, 24) for name in terms], rotation=35, ha="right"
+    )
+    panel.set_yticks(range(traits.size), [short(name, 24) for name in traits])
+    panel.tick_params(length=0)
+    panel.spines[:].set(visible=False)
+    figure.colorbar(image, shrink=0.8, label="Change in slope")
     return figure
 
 

@@ -44,6 +44,10 @@ def significant(value: float) -> str:
     return f"{float(f'{value:.3g}'):z,.10g}"
 
 
+def p_value(value: float) -> str:
+    return UNDEFINED if math.isnan(value) else f"{value:.2g}" if value >= 1e-15 else "under 1e-15"
+
+
 def with_error(value: float, error: float, places: int = 3) -> str:
     return UNDEFINED if math.isnan(value) else f"{number(value, places)} ± {number(error, places)}"
 
@@ -71,7 +75,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    filters = (number, percent, significant, with_error, plural, series, code_block)
+    filters = (number, percent, significant, p_value, with_error, plural, series, code_block)
     environment.filters.update({function.__name__: function for function in filters})
     environment.filters["markdown"] = Markdown
     environment.globals.update(estimands=ESTIMANDS, version=__version__, most_rows=MOST_ROWS)

@@ -9,6 +9,7 @@ from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.data.formula import Formula, parse_formula, parse_offset
 from jsdmcheck.data.responses import families_of
 from jsdmcheck.errors import InputError, listing
+from jsdmcheck.model.ordination import mean_loadings
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.seeds import COMMUNITY, generator
@@ -65,7 +66,7 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
 
 def _with_fitted_species(scenario: Scenario, pooled: Parameters, seed: int) -> Scenario:
     species, mean = scenario.draw_species(generator(seed, COMMUNITY)), pooled.map(_mean)
-    levels = {name: _mean_loadings(loadings) for name, loadings in pooled.levels.items()}
+    levels = {name: mean_loadings(loadings) for name, loadings in pooled.levels.items()}
     fitted = replace(species.parameters, beta=mean.beta, levels=levels, detection=mean.detection)
     return replace(scenario, fixed=replace(species, parameters=fitted))
 
@@ -103,14 +104,6 @@ def loading_scales(loadings: Floats) -> Floats:
     singular = np.linalg.svd(loadings, compute_uv=False)
     scales = np.sqrt((singular**2).mean(axis=0) / loadings.shape[1])
     return np.pad(scales, (0, loadings.shape[2] - scales.size))
-
-
-def _mean_loadings(loadings: Floats) -> Floats:
-    """Loadings of the same rank whose Omega is nearest to the posterior mean of Omega."""
-    count, _, factors = loadings.shape
-    values, vectors = np.linalg.eigh(np.tensordot(loadings, loadings, ((0, 2), (0, 2))) / count)
-    scaled = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :factors]
-    return np.pad(scaled, ((0, 0), (0, factors - scaled.shape[1])))
 
 
 def _side(table: Tabled, size: int | None, planted: Formula, text: str | None, prefix: str) -> Side:

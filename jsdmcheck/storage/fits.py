@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from jsdmcheck import __version__
 from jsdmcheck.config.schema import Config
 from jsdmcheck.data.dataset import Dataset, Survey, VisitRecords
-from jsdmcheck.engines.interface import Fit
-from jsdmcheck.errors import InputError
+from jsdmcheck.engines.interface import Fit, Maximum
+from jsdmcheck.errors import InputError, listing
 from jsdmcheck.fingerprint import digest
 from jsdmcheck.model.parameters import Parameters
+from jsdmcheck.numerics.diagnostics import Summary
 from jsdmcheck.storage.formats import FORMAT_VERSION, json_bytes
 from jsdmcheck.storage.netcdf import netcdf_bytes, read_netcdf
 
@@ -26,6 +28,20 @@ class SavedFit:
     dataset: Dataset
     draws: Parameters
     scored: Parameters | None
+    maximum: Maximum | None = None
+    summary: Summary | None = None  # the sampler's is computed again from its draws
+
+    def to_plant(self) -> Parameters:
+        """What `--like` copies."""
+        if self.maximum is None:
+            return self.draws
+        self.dataset.require_predictions()
+        if species := self.record["diverging_species"]:
+            raise InputError(
+                f"Some estimates do not exist for {listing(species)}, so there is no truth to copy "
+                "for them. Leave them out with data.species, or use the sampler."
+            )
+        return self.maximum.point
 
     @property
     def config(self) -> Config:
@@ -57,7 +73,7 @@ def fit_files(
     if survey.visits:
         data["visits"] = {name: value for name, value in vars(survey.visits).items() if name != "y"}
     files = {
-        "posterior.nc": netcdf_bytes(dataset, fit.draws, fit.scored),
+        "posterior.nc": netcdf_bytes(dataset, fit),
         "data.json": json_bytes(data),
     }
     codings = {
@@ -69,14 +85,9 @@ def fit_files(
         "format_version": FORMAT_VERSION,
         "jsdmcheck": __version__,
         "converged": fit.converged,
-        "capped": fit.capped,
         "n_sites": len(survey.sites),
         "n_species": len(survey.species),
-        "max_rhat": fit.max_rhat,
-        "min_ess": fit.min_ess,
-        "chains": fit.draws.shape[0],
-        "draws": fit.draws.shape[1],
-        "sweeps": fit.sweeps,
+        **(_of_maximum(dataset, fit, fit.maximum) if fit.maximum else _of_chains(fit, fit.draws)),
         "config": config.model_dump(include=set(Config.model_fields)),
         "units": units,
         "scaling": {
@@ -90,6 +101,22 @@ def fit_files(
     return files, record
 
 
+def _of_chains(fit: Fit, draws: Parameters) -> dict:
+    own = {name: getattr(fit, name) for name in ("capped", "max_rhat", "min_ess", "sweeps")}
+    return own | {"chains": draws.shape[0], "draws": draws.shape[1]}
+
+
+def _of_maximum(dataset: Dataset, fit: Fit, maximum: Maximum) -> dict:
+    names = ("method", "objective", "loglik", "df", "gradient", "least_information")
+    diverging = maximum.runaway_coefficients | maximum.runaway_loadings
+    return {name: getattr(maximum, name) for name in names} | {
+        "integrated_loglik": maximum.integrated,
+        "starts": maximum.starts.tolist(),
+        "steps": fit.sweeps,
+        "diverging_species": list(compress(dataset.community.species, diverging)),
+    }
+
+
 def load_fit(folder: str | Path) -> SavedFit:
     """Restore the data, model and draws that `fit` wrote. The original tables are not needed."""
     folder = Path(folder)
@@ -100,7 +127,7 @@ def load_fit(folder: str | Path) -> SavedFit:
             raise InputError(f"{path} is missing or damaged. Restore it, or run fit again.")
     data = json.loads((folder / "data.json").read_bytes())
     model = Config.model_validate(record["config"]).model
-    arrays, draws, scored = read_netcdf(folder / "posterior.nc", list(model.levels))
+    arrays, fitted = read_netcdf(folder / "posterior.nc", list(model.levels))
     data |= {role: _arrays(data[role]) for role in ("covariates", "traits")}
     if visits := data.get("visits"):
         data["visits"] = VisitRecords(
@@ -110,7 +137,7 @@ def load_fit(folder: str | Path) -> SavedFit:
             _arrays(visits["covariates"]),
         )
     survey = Survey(y=arrays["y"], relatedness=arrays.get("relatedness"), **data)
-    return SavedFit(folder, record, Dataset.build(survey, model), draws, scored)
+    return SavedFit(folder, record, Dataset.build(survey, model), **fitted)
 
 
 def _arrays(lists: dict[str, list]) -> dict[str, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def csv_bytes(frame: pd.DataFrame, digits: int = 6) -> bytes:

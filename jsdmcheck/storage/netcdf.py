@@ -8,19 +8,25 @@ import numpy as np
 import xarray as xr
 
 from jsdmcheck.data.dataset import Dataset
+from jsdmcheck.engines.interface import Fit, Maximum
+from jsdmcheck.model.ordination import Ordination
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
+from jsdmcheck.numerics.diagnostics import Summary
 
 DRAW = ("chain", "draw")
-SCORED = "posterior_with_scores"
+SCORED, POINT = "posterior_with_scores", "maximum_likelihood"
+MAXIMUM, SUMMARY, AXES = "likelihood", "estimates", "ordination_"
 Arrays = dict[str, np.ndarray]
 
 
-def netcdf_bytes(dataset: Dataset, draws: Parameters, scored: Parameters | None) -> bytes:
+def netcdf_bytes(dataset: Dataset, fit: Fit) -> bytes:
+    assert fit.draws is not None
     community, survey = dataset.community, dataset.survey
     visits, visit_terms = survey.visits, community.visits.terms if community.visits else ()
     groups: dict[str, dict] = {
-        "posterior": _variables(draws),
-        SCORED: _variables(scored) if scored else {},
+        "posterior": _variables(fit.draws),
+        SCORED: _variables(fit.scored) if fit.scored else {},
+        POINT: _variables(fit.maximum.point) if fit.maximum else {},
         "observed_data": {
             "y": (("site", "species"), community.y),
             "y_visit": (("visit", "species"), visits and visits.y),
@@ -43,19 +49,39 @@ def netcdf_bytes(dataset: Dataset, draws: Parameters, scored: Parameters | None)
         **dict.fromkeys(("taxon", "taxon_2"), survey.species),
     }
     tree = {name: _group(content, labels) for name, content in groups.items() if content}
+    if own := fit.maximum:
+        records = {
+            MAXIMUM: vars(own) | {"point": None, "ordinations": None},
+            SUMMARY: fit.summary._asdict(),
+        }
+        records |= {f"{AXES}{i}": vars(axes) for i, axes in enumerate(own.ordinations)}
+        tree |= {name: _unlabelled(record) for name, record in records.items()}
     return bytes(xr.DataTree.from_dict(tree).to_netcdf(engine="h5netcdf"))
 
 
-def read_netcdf(path: Path, levels: list[str]) -> tuple[Arrays, Parameters, Parameters | None]:
-    """The data, the draws, and the draws that have scores."""
+def read_netcdf(path: Path, levels: list[str]) -> tuple[Arrays, dict]:
+    """The data, and the draws with whatever else the engine left, under their names in `Fit`."""
     with xr.open_datatree(path, engine="h5netcdf") as tree:
-        groups = {
-            title: {str(name): array.to_numpy() for name, array in group.data_vars.items()}
+        groups: dict[str, dict] = {
+            title: {str(name): array.to_numpy()[()] for name, array in group.data_vars.items()}
             for title, group in tree.children.items()
         }
-    scored = _parameters(groups[SCORED], levels) if SCORED in groups else None
-    data = groups["observed_data"] | groups["constant_data"]
-    return data, _parameters(groups["posterior"], levels), scored
+    fitted: dict = {"draws": _parameters(groups["posterior"], levels)}
+    fitted["scored"] = _parameters(groups[SCORED], levels) if SCORED in groups else None
+    if MAXIMUM in groups:
+        count = sum(title.startswith(AXES) for title in groups)
+        axes = tuple(Ordination(**groups[f"{AXES}{i}"]) for i in range(count))
+        point = _parameters(groups[POINT], levels)
+        fitted["maximum"] = Maximum(**groups[MAXIMUM], point=point, ordinations=axes)
+        fitted["summary"] = Summary(**groups[SUMMARY])
+    return groups["observed_data"] | groups["constant_data"], fitted
+
+
+def _unlabelled(record: dict) -> xr.Dataset:
+    arrays = {name: np.asarray(value) for name, value in record.items() if value is not None}
+    return xr.Dataset(
+        {name: ([f"{name}_{i}" for i in range(a.ndim)], a) for name, a in arrays.items()}
+    )
 
 
 def _of(kind: str, level: str) -> str:

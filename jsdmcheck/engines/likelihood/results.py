@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from jsdmcheck.engines.interface import BOUNDARY, DIVERGING
 from jsdmcheck.engines.likelihood.structure import AxisSet, Structure
 from jsdmcheck.engines.likelihood.uncertainty import Uncertainty
 from jsdmcheck.model.estimands import Estimand
@@ -16,7 +17,7 @@ from jsdmcheck.model.rows import Rows
 from jsdmcheck.numerics.arrays import Flags, Floats
 from jsdmcheck.numerics.diagnostics import Z_95, Summary
 
-DIVERGING, BOUNDARY = "diverging", "boundary"
+STRAIGHT = 1e-3  # a quadratic coefficient, on axes of unit variance
 ALMOST_ONE = 1 - 1e-6  # single precision cannot follow a probability beyond this
 NO_SD = 1e-4  # of a correlation, whose loadings are then all zero
 
@@ -119,16 +120,22 @@ def ordination(
     """`values` are on the stencil. A score's uncertainty includes that of the parameters."""
     axes = values.axes(own, reliable)
     moves = uncertainty.deviations(np.moveaxis(axes.scores, 0, -1))
-    sd, runaway = uncertainty.sd(np.moveaxis(axes.coefficients, 0, -1))
+
+    def with_sd(stencil: Floats, exists: Flags | bool = True) -> Floats:
+        sd, runaway = uncertainty.sd(np.moveaxis(stencil, 0, -1))
+        return np.where(exists & ~runaway, [stencil[0], sd], np.nan)
+
+    curvature = np.maximum(axes.curvature, STRAIGHT)
+    curved = curvature[0] > STRAIGHT
     return Ordination(
         kind=own.kind,
         scores=axes.scores[0],
         score_covariance=moves @ moves.mT,
-        loadings=axes.loadings[0],
-        coefficients=axes.coefficients[0],
-        coefficient_sd=np.where(runaway, np.nan, sd),
+        loadings=with_sd(axes.loadings),
+        coefficients=with_sd(axes.coefficients),
+        optima=with_sd(axes.loadings[..., : curved.shape[1]] / (2 * curvature), curved),
+        tolerances=with_sd((2 * curvature) ** -0.5, curved),
         residual_sd=np.linalg.norm(axes.spread[0], axis=1),
-        curvature=axes.curvature[0],
     )
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from jsdmcheck.config.schema import Model, Ordination
 from jsdmcheck.engines.likelihood.guess import Axes, Guess, pivots, unit_means
 from jsdmcheck.engines.likelihood.symbols import Symbols, Unknowns
-from jsdmcheck.model.ordination import CONCURRENT, CONSTRAINED, FIXED, UNCONSTRAINED
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Ordinal
+from jsdmcheck.model.ordination import CONCURRENT, CONSTRAINED, FIXED, UNCONSTRAINED
 from jsdmcheck.model.parameters import SITE_LEVEL
 from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 

@@ -1,0 +1,173 @@
+"""Likelihood models side by side: information criteria, and tests of those that are nested."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, permutations
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from jsdmcheck.analysis.folds import Candidate
+from jsdmcheck.analysis.maximum import criteria, maximum_alone
+from jsdmcheck.data.dataset import Dataset
+from jsdmcheck.engines.likelihood.choice import EXACT, LOOSE_BOUND, choose, methods_for
+from jsdmcheck.errors import InputError, listing
+from jsdmcheck.numerics.arrays import Floats
+
+MOST_SUBSET_VARIABLES = 10
+SAME = 0.1  # in the log-likelihood: starts that end this close agree
+TEST_COLUMNS = ["simpler", "larger", "statistic", "df", "p"]
+
+
+def covariate_subsets(dataset: Dataset) -> Iterator[Dataset]:
+    """With each subset of the formula's covariates. An interaction stays only with all of its own."""
+    community, columns = dataset.community, dataset.coding.columns
+    outside = [c for a, c in enumerate(columns) if a not in community.in_axes]
+    variables = list(dict.fromkeys(name for column in outside for name in column.variables))
+    if len(variables) > MOST_SUBSET_VARIABLES:
+        raise InputError(
+            f"--subsets takes up to {MOST_SUBSET_VARIABLES} covariates, and the formula has "
+            f"{len(variables)}. List the candidates with --formula."
+        )
+    for size in range(dataset.model.slope_model != "free", len(variables) + 1):
+        for chosen in combinations(variables, size):
+            left_out = set(variables) - set(chosen)
+            kept = [a for a, column in enumerate(columns) if not left_out & set(column.variables)]
+            terms = dict.fromkeys(columns[a].term for a in kept[1:] if a not in community.in_axes)
+            smaller = replace(
+                community,
+                x=community.x[:, kept],
+                terms=tuple(community.terms[a] for a in kept),
+                in_axes=tuple(map(kept.index, community.in_axes)),
+            )
+            model = dataset.model.model_copy(update={"formula": f"~ {' + '.join(terms) or 1}"})
+            yield replace(dataset, community=smaller, model=model)
+
+
+def with_one_method(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Models that name no method get the same one, which all of them can use."""
+    pairs = [(own.dataset.community, own.dataset.model) for own in candidates]
+    approximate = [pair for pair in pairs if choose(*pair).method != EXACT]
+    wanted = {choose(*pair).method for pair in approximate}
+    named = {model.method for _, model in approximate if model.method}
+    if len(named) > 1:
+        raise InputError(
+            f"These models use the methods {listing(sorted(named))}. Each approximates the "
+            "likelihood differently, so their criteria cannot be compared. Give all the same method."
+        )
+    usable = [
+        m for m in ("quadrature", "laplace") if all(m in methods_for(*p) for p in approximate)
+    ]
+    method = [*named, *(own for own in usable if own in wanted), "tight_variational"][0]
+    chosen = [
+        replace(
+            own, dataset=replace(own.dataset, model=model.model_copy(update={"method": method}))
+        )
+        for own, (_, model) in zip(candidates, pairs, strict=True)
+    ]
+    objectives = {choose(own.dataset.community, own.dataset.model).objective for own in chosen}
+    if LOOSE_BOUND in objectives and len(objectives) > 1:
+        raise InputError(
+            "With `method: variational`, some of these log-likelihoods are loose lower bounds and "
+            "the others exact or nearly so. They cannot be compared, since a bound can be tens of "
+            "units too low. Leave out model.method, or use tight_variational."
+        )
+    return chosen
+
+
+def fit_candidate(job: tuple[Candidate, int]) -> dict:
+    (candidate, seed), model = job, job[0].dataset.model
+    fit = maximum_alone(candidate.dataset, seed)
+    assert (own := fit.maximum) is not None
+    return (
+        {"model": candidate.name}
+        | model.model_dump(include={"family", "formula", "trait_formula", "factors"})
+        | {
+            "structure": _structure(candidate.dataset),
+            "method": own.method,
+            "objective": own.objective,
+        }
+        | criteria(candidate.dataset, own)
+        | {"converged": fit.converged, "starts": own.starts.size}
+        | {"starts_at_best": int((own.starts > own.loglik - SAME).sum())}
+        | {"diverging_species": int((own.runaway_coefficients | own.runaway_loadings).sum())}
+        | {"diverging_loadings": int(own.runaway_loadings.sum())}
+    )
+
+
+def _structure(dataset: Dataset) -> str:
+    model, axes = dataset.model, dataset.model.ordination
+    parts = {f"{name} ({own.factors} factors)": True for name, own in model.levels.items()} | {
+        f"{model.site_effect} site effect": model.site_effect,
+        f"quadratic ({model.quadratic})": model.quadratic,
+        f"slopes: {model.slope_model}": model.slope_model != "free",
+        "fixed scores": model.scores == "fixed",
+    }
+    if axes:
+        parts[f"{axes.constrained} constrained"], parts[f"{axes.concurrent} concurrent"] = (
+            axes.constrained,
+            axes.concurrent,
+        )
+        parts |= {f"of {axes.formula}": True, f"random by {axes.random}": axes.random}
+    return ", ".join(part for part, present in parts.items() if present)
+
+
+def ranked(records: list[dict], criterion: str) -> pd.DataFrame:
+    """Those that converged first."""
+    table = pd.DataFrame(records).sort_values(
+        ["converged", criterion], ascending=[False, True], kind="stable"
+    )
+    return table.assign(difference=table[criterion] - table[criterion].iloc[0]).reset_index(
+        drop=True
+    )
+
+
+def ratio_tests(candidates: Sequence[Candidate], models: pd.DataFrame) -> pd.DataFrame:
+    """Of each nested pair with no other candidate between them."""
+    fits = models.set_index("model").to_dict("index")
+    inside: dict[str, set[str]] = {own.name: set() for own in candidates}
+    for small, large in permutations(candidates, 2):
+        if fits[small.name]["df"] < fits[large.name]["df"] and is_nested(
+            small.dataset, large.dataset
+        ):
+            inside[large.name].add(small.name)
+    tests = []
+    for large, smaller in inside.items():
+        nearest = smaller.difference(*(inside[name] for name in smaller))
+        for small in (name for name in inside if name in nearest):
+            gain, df = (fits[large][key] - fits[small][key] for key in ("loglik", "df"))
+            sound = fits[large]["converged"] and fits[small]["converged"] and gain > -SAME
+            tests.append(
+                (small, large, 2 * gain, df, chdtrc(df, max(2 * gain, 0)) if sound else np.nan)
+            )
+    return pd.DataFrame(tests, columns=TEST_COLUMNS)
+
+
+def is_nested(small: Dataset, large: Dataset) -> bool:
+    """By coefficients alone. A variance of zero is a boundary, where chi-squared does not hold."""
+    a, b, axes = small.community, large.community, small.model.ordination
+    inner = [set(own.terms[i] for i in own.in_axes) for own in (a, b)]
+    outer = [set(own.terms) - inside for own, inside in zip((a, b), inner, strict=True)]
+    same_variances = (small.model.slope_model != "random" or outer[0] == outer[1]) and not (
+        axes and axes.random and inner[0] != inner[1]
+    )
+    if not (same_variances and inner[0] <= inner[1] and _form(small) == _form(large)):
+        return False
+    free = [np.delete(own.x, own.in_axes, axis=1) for own in (a, b)]
+    same_data = np.array_equal([a.offset, a.trials], [b.offset, b.trials])
+    traits = small.model.slope_model == "free" or _spans(b.t, a.t)
+    return same_data and traits and _spans(free[1], free[0]) and _spans(b.x, a.x)
+
+
+def _form(dataset: Dataset) -> tuple:
+    model, axes = dataset.model, dataset.model.ordination
+    return (
+        *(dataset.community.columns, model.factors, model.levels, model.quadratic, model.scores),
+        *(model.site_effect, model.slope_model, model.constraints),
+        axes and (axes.constrained, axes.concurrent, axes.random),
+    )
+
+
+def _spans(large: Floats, small: Floats) -> bool:
+    return np.allclose(large @ np.linalg.lstsq(large, small)[0], small, atol=1e-7)

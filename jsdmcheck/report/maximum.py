@@ -1,0 +1,77 @@
+"""What the report says of a fit by maximum likelihood."""
+
+import numpy as np
+
+from jsdmcheck.analysis.maximum import MaximumFindings
+from jsdmcheck.analysis.ordination import ordination_tables
+from jsdmcheck.analysis.selection import SAME
+from jsdmcheck.engines.interface import BOUNDARY
+from jsdmcheck.report.pages import MOST_ROWS, number, plural
+from jsdmcheck.report.summaries import counts, most_telling
+
+DOUBTFUL = 1.0  # log-likelihood units between an approximation and the integral
+
+
+def headline(record: dict) -> str:
+    value = f"log-likelihood {number(record['loglik'], 3)} ({record['objective']}) on {record['df']:,} df"
+    if not record["converged"]:
+        return (
+            f"NOT CONVERGED: no start reached a maximum. The last {value} is not one, so do not "
+            "report these results. Fit fewer axes or terms, or try another model.method."
+        )
+    starts = np.array(record["starts"], float)
+    parts, agree = (
+        [f"Converged: {value}, AICc {number(record['aicc'], 1)}."],
+        starts > record["loglik"] - SAME,
+    )
+    if not agree.all():
+        advice = (
+            "A higher one may exist: raise model.starts."
+            if agree.sum() == 1
+            else "The best is kept."
+        )
+        parts.append(
+            f"The starts disagree: {agree.sum()} of {starts.size} reached this maximum. {advice}"
+        )
+    if count := len(record["diverging_species"]):
+        parts.append(
+            f"Some estimates do not exist for {plural(count, 'species', 'species')}, and are flagged."
+        )
+    if _is_doubtful(record):
+        parts.append(
+            f"The approximation is poor here: finer quadrature gives {number(record['integrated_loglik'], 1)}."
+        )
+    return " ".join(parts)
+
+
+def _is_doubtful(record: dict) -> bool:
+    """A bound is meant to be low. Any other objective should be close."""
+    integrated = record["integrated_loglik"]
+    return (
+        "bound" not in record["objective"]
+        and abs((integrated or np.nan) - record["loglik"]) > DOUBTFUL
+    )
+
+
+def context(findings: MaximumFindings) -> dict:
+    dataset, estimates, responses = findings.dataset, findings.estimates, findings.responses
+    tables = ordination_tables(dataset, findings.ordinations)
+    columns = [own for own in dataset.coding.columns if own.name in set(responses.term)]
+    share = max(3, MOST_ROWS // max(len(columns), 1))
+    by_term = [(own, responses[responses.term == own.name]) for own in columns]
+    at_boundary = estimates[(estimates.flag == BOUNDARY) & (estimates.estimate == 0)]
+    pool = estimates[estimates["class"].isin(["comm_mean", "trait"])]
+    return {
+        "model": dataset.model,
+        "effects": [
+            {"column": own, "top": most_telling(rows, share)} | counts(rows)
+            for own, rows in by_term
+        ],
+        "pool": pool.to_dict("records") if len(pool) <= MOST_ROWS else most_telling(pool),
+        "boundaries": {
+            name: list(rows.species) for name, rows in at_boundary.groupby("class", sort=False)
+        },
+    } | {
+        name: tables[name].to_dict("records") if tables else []
+        for name in ("axes", "axis_coefficients", "loadings")
+    }
