@@ -69,7 +69,7 @@ def config(folder, name, method=None, **changes):
     y = transform(y) if family != "ordinal" else sum(1 * (y >= least) for least in (1, 5, 20))
     if "group" in words:
         sites["group"] = np.arange(len(sites)) % 4
-    tables = {"community": y.reset_index(), "sites": sites.reset_index()}
+    tables = {"community": y, "sites": sites}
     model = {"engine": "likelihood", "family": family, "method": METHODS.get(method, method)}
     traits = {"traits": str(folder / data / "traits.csv")} if "corner" in words else {}
     return {"name": name, "data": tables | traits, "model": model | MODELS.get(name, {}) | changes}

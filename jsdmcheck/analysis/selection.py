@@ -79,7 +79,8 @@ def with_one_method(candidates: Sequence[Candidate]) -> list[Candidate]:
 def fit_candidate(job: tuple[Candidate, int]) -> dict:
     (candidate, seed), model = job, job[0].dataset.model
     fit = maximum_alone(candidate.dataset, seed)
-    assert (own := fit.maximum) is not None
+    own = fit.maximum
+    assert own is not None
     return (
         {"model": candidate.name}
         | model.model_dump(include={"family", "formula", "trait_formula", "factors"})
@@ -98,7 +99,9 @@ def fit_candidate(job: tuple[Candidate, int]) -> dict:
 
 def _structure(dataset: Dataset) -> str:
     model, axes = dataset.model, dataset.model.ordination
-    parts = {f"{name} ({own.factors} factors)": True for name, own in model.levels.items()} | {
+    parts: dict[str, object] = {
+        f"{name} ({own.factors} factors)": True for name, own in model.levels.items()
+    } | {
         f"{model.site_effect} site effect": model.site_effect,
         f"quadratic ({model.quadratic})": model.quadratic,
         f"slopes: {model.slope_model}": model.slope_model != "free",
@@ -127,11 +130,9 @@ def ratio_tests(candidates: Sequence[Candidate], models: pd.DataFrame) -> pd.Dat
     """Of each nested pair with no other candidate between them."""
     fits = models.set_index("model").to_dict("index")
     inside: dict[str, set[str]] = {own.name: set() for own in candidates}
-    for small, large in permutations(candidates, 2):
-        if fits[small.name]["df"] < fits[large.name]["df"] and is_nested(
-            small.dataset, large.dataset
-        ):
-            inside[large.name].add(small.name)
+    for a, b in permutations(candidates, 2):
+        if fits[a.name]["df"] < fits[b.name]["df"] and is_nested(a.dataset, b.dataset):
+            inside[b.name].add(a.name)
     tests = []
     for large, smaller in inside.items():
         nearest = smaller.difference(*(inside[name] for name in smaller))
@@ -147,7 +148,7 @@ def ratio_tests(candidates: Sequence[Candidate], models: pd.DataFrame) -> pd.Dat
 def is_nested(small: Dataset, large: Dataset) -> bool:
     """By coefficients alone. A variance of zero is a boundary, where chi-squared does not hold."""
     a, b, axes = small.community, large.community, small.model.ordination
-    inner = [set(own.terms[i] for i in own.in_axes) for own in (a, b)]
+    inner = [{own.terms[i] for i in own.in_axes} for own in (a, b)]
     outer = [set(own.terms) - inside for own, inside in zip((a, b), inner, strict=True)]
     same_variances = (small.model.slope_model != "random" or outer[0] == outer[1]) and not (
         axes and axes.random and inner[0] != inner[1]

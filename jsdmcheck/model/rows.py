@@ -70,6 +70,17 @@ class Rows:
         )
         return np.repeat(list(map(test, here)), sizes)
 
+    def pairs_with(self, species: Flags) -> Flags:
+        """The rows that are of a pair which has one of these species."""
+        return np.concatenate(
+            [
+                species[index[:, -2:]].any(axis=1)
+                if "species_2" in ESTIMANDS[name].axes
+                else np.zeros(len(index), bool)
+                for name, index in self.classes.items()
+            ]
+        )
+
     def sample(self, most: int, rng: np.random.Generator) -> Flags:
         """Mark at most `most` rows of each class."""
         return np.concatenate([rng.permutation(len(i)) < most for i in self.classes.values()])

@@ -77,7 +77,7 @@ def residuals(findings: Estimated, words: Wording) -> Figure:
     predictor = findings.predictor[recorded]
     predictor = np.maximum(
         predictor,
-        np.median(predictor) - LOWEST * max(np.ptp(np.quantile(predictor, (0.25, 0.75))), 1),
+        np.median(predictor) - LOWEST * np.maximum(np.ptp(np.quantile(predictor, (0.25, 0.75))), 1),
     )
     shown = np.unique(np.linspace(0, values.size - 1, RESIDUAL_POINTS).astype(int))
     figure, (normal, *others) = panels(5, 3, 2.3)

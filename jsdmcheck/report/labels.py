@@ -30,7 +30,7 @@ def place_labels(panel: Axes, points: Floats, names: Sequence[str], colours: Seq
             ha="center",
             va="center",
         )
-        half = text.get_window_extent().size / 2 + 0.5 * scale
+        half = np.array(text.get_window_extent().size) / 2 + 0.5 * scale
         outwards = np.arctan2(*(spot - frame.get_points().mean(axis=0))[::-1])
         for gap, turn in product(GAPS, TURNS):
             way = np.array([np.cos(outwards + turn), np.sin(outwards + turn)])

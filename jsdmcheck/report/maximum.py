@@ -59,7 +59,10 @@ def context(findings: MaximumFindings) -> dict:
     columns = [own for own in dataset.coding.columns if own.name in set(responses.term)]
     share = max(3, MOST_ROWS // max(len(columns), 1))
     by_term = [(own, responses[responses.term == own.name]) for own in columns]
-    at_boundary = estimates[(estimates.flag == BOUNDARY) & (estimates.estimate == 0)]
+    spread = "dispersion" if len(findings.of("dispersion")) else "residual_sd"
+    at_boundary = estimates[
+        (estimates.flag == BOUNDARY) & estimates["class"].isin([spread, "extra_zeros"])
+    ]
     pool = estimates[estimates["class"].isin(["comm_mean", "trait"])]
     return {
         "model": dataset.model,

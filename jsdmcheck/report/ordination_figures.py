@@ -13,7 +13,7 @@ from jsdmcheck.model.ordination import KINDS, Ordination
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.numerics.diagnostics import Z_95
 from jsdmcheck.report.labels import place_labels
-from jsdmcheck.report.style import BLUE, GREY, VERMILION, Look, panels, short
+from jsdmcheck.report.style import BLUE, GREY, PRINT_DPI, VERMILION, Look, panels, short
 from jsdmcheck.report.terms import Wording
 
 MOST_SETS, MOST_SPECIES, MOST_NAMED_SITES, MOST_REGIONS = 3, 15, 50, 100
@@ -26,6 +26,7 @@ def ordination(findings: Estimated, words: Wording) -> Figure | None:
     if not (sets := findings.ordinations[:MOST_SETS]):
         return None
     figure, axes = panels(2 * len(sets), 2, 3.7)
+    figure.set_dpi(PRINT_DPI)  # Text is measured as it will be drawn.
     labels: list[Labels] = []
     for own, left, right in zip(sets, axes[::2], axes[1::2], strict=True):
         title = (
@@ -54,12 +55,14 @@ def _units(findings: Estimated, own: Ordination) -> tuple[np.ndarray, list[str]]
     return np.arange(len(own.scores)), dataset.survey.sites
 
 
-def _frame(panel: Axes, title: str) -> None:
+def _frame(panel: Axes, title: str, points: Floats) -> None:
+    """Square, and fixed, so that labels stay where they are put."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    (x, y), half = (low + high) / 2, 0.62 * (high - low).max() + 1e-6
     panel.axhline(0, color=GREY, linewidth=0.4)
     panel.axvline(0, color=GREY, linewidth=0.4)
-    panel.set(title=title, xlabel="Axis 1", ylabel="Axis 2")
-    panel.set_aspect("equal", adjustable="datalim")
-    panel.margins(0.14)
+    panel.set(title=title, xlabel="Axis 1", ylabel="Axis 2", aspect="equal")
+    panel.set(xlim=(x - half, x + half), ylim=(y - half, y + half))
 
 
 def _sites(panel: Axes, findings: Estimated, own: Ordination, title: str) -> Labels:
@@ -80,7 +83,7 @@ def _sites(panel: Axes, findings: Estimated, own: Ordination, title: str) -> Lab
     )
     panel.add_collection(regions, autolim=False)
     panel.plot(*points.T, "o", color=BLUE, ms=3 if rows.size <= 300 else 1.2, mew=0)
-    _frame(panel, f"{title}, with 95% regions")
+    _frame(panel, f"{title}, with 95% regions", points)
     count = rows.size if rows.size <= MOST_NAMED_SITES else 0
     return partial(
         place_labels,
@@ -103,12 +106,11 @@ def _biplot(panel: Axes, findings: Estimated, own: Ordination) -> Labels:
     for tip, colour in zip(np.nan_to_num(tips), colours, strict=True):
         arrow: Look = {"arrowstyle": "-|>", "color": colour, "lw": 0.9, "shrinkA": 0, "shrinkB": 0}
         panel.annotate("", tuple(tip), (0, 0), arrowprops=arrow | {"mutation_scale": 7})
-    panel.update_datalim(np.nan_to_num(tips))
+    every = np.nan_to_num(np.vstack([tips, points]))
     shown = "Optima" if own.optima.size else "Largest loadings"
-    _frame(panel, shown + (", and covariates" if tips.size else ""))
+    _frame(panel, shown + (", and covariates" if tips.size else ""), np.vstack([every, scores]))
     names = [community.terms[a] for a in community.in_axes][: len(tips)]
     names += [community.species[j] for j in species]
-    every = np.nan_to_num(np.vstack([tips, points]))
     return partial(
         place_labels, panel, every, [short(n, 22) for n in names], colours + [BLUE] * len(points)
     )

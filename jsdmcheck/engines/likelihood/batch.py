@@ -22,6 +22,14 @@ class Point(NamedTuple):
     parameters: Floats
     columns: Floats  # (features, species)
     log_extra: Floats
+    inputs: Floats  # of the features, by species
+
+    @classmethod
+    def of(cls, layout: Layout, parameters: Floats) -> "Point":
+        side, inputs = layout.columns, layout.columns.constants.copy()
+        inputs[:, side.columns[PARAMETER]] = parameters[side.places]
+        columns = np.ascontiguousarray(side.values(inputs).T)
+        return cls(parameters, columns, columns[layout.extra_features], inputs)
 
 
 class Units(NamedTuple):
@@ -30,6 +38,15 @@ class Units(NamedTuple):
     value: Floats
     gradient: Floats
     hessian: Floats
+
+
+class Share(NamedTuple):
+    """A batch's part of the objective. See `Sums` for the middle two."""
+
+    units: Units
+    coupling: Floats
+    scores: Floats
+    posterior: Floats  # of each node, by unit
 
 
 class Batch:
@@ -75,18 +92,26 @@ class Batch:
             reach = np.where(better[:, None], np.minimum(4 * reach, 1), reach / 4)
         raise FloatingPointError("a site's scores have no maximum here")
 
+    def centred(self, point: Point, mode: Floats, hessian: Floats) -> Floats:
+        """The locals of Laplace's method or of quadrature, given the modes."""
+        root = np.linalg.cholesky(np.linalg.inv(-hessian))[:, np.tri(self.size, dtype=bool)]
+        if self.layout.quadrature:
+            return np.hstack([mode, root])
+        # The Lagrangian is linear in the multipliers, so one step finds them.
+        found = self.in_locals(point, local := np.hstack([mode, root, 0 * mode]))
+        return local - np.linalg.solve(found.hessian, found.gradient[..., None])[..., 0]
+
     def in_locals(self, point: Point, local: Floats) -> Units:
         nothing = np.zeros((0, 0))
-        return self.add(point, local, nothing, nothing[None])[0]
+        return self.add(point, local, nothing, nothing[None]).units
 
-    def add(
-        self, point: Point, local: Floats, hessian: Floats, by_species: Floats
-    ) -> tuple[Units, Floats, Floats]:
-        """Add to two parts of `Sums`, unless they are empty. Also returns coupling and scores."""
+    def add(self, point: Point, local: Floats, hessian: Floats, by_species: Floats) -> Share:
+        """Add to two parts of `Sums`, unless they are empty."""
         layout, wide = self.layout, bool(by_species.size)
         inputs, rows, moments = self._moments(point, local)
         terms = self._terms(point, moments, wide)
-        value, weight = self._combine(terms, local)
+        value, posterior = self._combine(terms, local)
+        weight = posterior[self.unit, self.node]
         derivatives = self._derivatives(terms, weight, layout.moments + layout.extras * wide)
         records = Records(
             inputs, rows, point.columns, *derivatives, self.unit, self.owner, self.places
@@ -101,7 +126,7 @@ class Batch:
             by_species,
         )
         assembly.accumulate(layout.plan, layout.rows.table, records, self._work(wide), sums)
-        return own._replace(value=own.value + value), sums.coupling, sums.scores
+        return Share(own._replace(value=own.value + value), sums.coupling, sums.scores, posterior)
 
     def value(self, point: Point, local: Floats) -> float:
         terms = self._terms(point, self._moments(point, local)[2], wide=False)
@@ -124,24 +149,27 @@ class Batch:
         return inputs, rows, moments if self.complete else moments * self.observed
 
     def _combine(self, terms: list[Series], local: Floats) -> tuple[Floats, Floats]:
-        """Each unit's value, and the weight of each row in its derivatives."""
+        """Each unit's value, and the weight of each of its nodes in the derivatives."""
         layout = self.layout
         by_row = sum(
             own.value.sum(axis=1, where=self.complete or self.observed[:, group[1]])
             for own, group in zip(terms, self.groups, strict=True)
         )
+        by_node = np.bincount(self.unit * len(layout.weights) + self.node, by_row).reshape(
+            self.units, -1
+        )
         if not layout.quadrature:
-            return np.bincount(self.unit, by_row * layout.weights[self.node]), layout.weights[
-                self.node
-            ]
+            return by_node @ layout.weights, np.broadcast_to(layout.weights, by_node.shape)
         mean, root = mean_and_root(local, self.size)
         scores = mean[:, None] + layout.nodes @ root.mT
-        logs = np.bincount(self.owner, by_row).reshape(self.units, -1) + np.log(layout.weights)
-        logs += ((layout.nodes**2).sum(axis=1) - (scores**2).sum(axis=2)) / 2
+        logs = (
+            by_node
+            + np.log(layout.weights)
+            + ((layout.nodes**2).sum(axis=1) - (scores**2).sum(axis=2)) / 2
+        )
         value = np.logaddexp.reduce(logs, axis=1)
-        self.posterior = np.exp(logs - value[:, None]) + 1e-100
         volume = np.log(np.abs(root.diagonal(axis1=1, axis2=2))).sum(axis=1)
-        return value + volume, self.posterior.ravel()[self.owner]
+        return value + volume, np.exp(logs - value[:, None]) + 1e-100
 
     def _derivatives(
         self, terms: list[Series], weight: Floats, count: int

@@ -106,9 +106,9 @@ def _problems(community: Community, model: Model) -> Iterator[str]:
         yield "The likelihood engine has no spatial levels and no detection. Use the sampler."
     if informed > inside:
         yield f"model.ordination has {informed} axes, but only {inside} columns to make them of."
-    if max([model.factors + informed, *(v.factors for v in model.levels.values())]) >= min(n, m):
-        if model.factors + informed or model.levels:
-            yield f"There must be fewer axes than the {m:,} species and {n:,} sites. Lower model.factors."
+    most = max([model.factors + informed, *(level.factors for level in model.levels.values())])
+    if most >= min(n, m):
+        yield f"There must be fewer axes than the {m:,} species and {n:,} sites. Lower model.factors."
     for level in community.levels:
         if model.levels[level.name].factors >= level.sizes.size:
             yield f"The level {level.name} has {level.sizes.size} units, and needs fewer factors than that."

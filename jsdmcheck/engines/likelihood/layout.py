@@ -89,7 +89,7 @@ class Layout:
         triangle = size * (size + 1) // 2
         widths = {PLAIN: size, "quadrature": 0, "laplace": 2 * size + triangle}
         self.locals = widths.get(method, size + triangle)
-        self.nodes, self.weights = _grid(nodes, size) if nodes else (np.zeros((1, 0)), np.ones(1))
+        self.nodes, self.weights = _grid(nodes or 1, size if nodes else 0)
         forms = [f for f in self._forms(structure, local if nodes else None) if f.pairs]
         kinds = (PARAMETER,) if self.quadrature else (PARAMETER, LOCAL)
         live = {i for i, source in enumerate(sources) if source.kind in kinds}

@@ -52,14 +52,14 @@ def maximise(
         longest = np.where(np.isfinite(limits[0, free]), LONGEST_STEP, np.inf)
         there[free] = np.clip(there[free] + np.clip(step, -longest, longest), *limits[:, free])
         step = (there - here.parameters)[free]
-        expected = step @ (gradient - information @ step / 2)
+        expected = float(step @ (gradient - information @ step / 2))
         trial = _attempt(objective, there, here.local) if expected > 0 else None
         ratio = _gain(here, trial, expected) / expected if trial else -1.0
         here = trial if trial and ratio > 0 else here
         damping *= 0.1 if ratio > 0.7 else 0.5 if ratio > 0.3 else 2 if ratio > 0 else 6
-        damping = max(
-            damping, LEAST_DAMPING, 0 if ratio > 0 else abs(expected) / (step @ step + 1e-300)
-        )
+        # After a failure the damping must be large enough to shorten the step.
+        shortening = 0.0 if ratio > 0 else abs(expected) / float(step @ step + 1e-300)
+        damping = max(damping, LEAST_DAMPING, shortening)
         if damping > MOST_DAMPING:
             break
     return Ascent(here, False, count + 1)

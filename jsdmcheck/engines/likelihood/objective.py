@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import dsyrk
 
-from jsdmcheck.engines.likelihood.batch import Batch, Point, prior
+from jsdmcheck.engines.likelihood.batch import Batch, Point, Share, prior
 from jsdmcheck.engines.likelihood.layout import Layout
 from jsdmcheck.engines.likelihood.structure import Structure
-from jsdmcheck.engines.likelihood.symbols import PARAMETER
 from jsdmcheck.engines.likelihood.tables import add_all_derivatives
 from jsdmcheck.engines.likelihood.terms import PLAIN
 from jsdmcheck.numerics.arrays import Floats
@@ -28,142 +28,158 @@ class Evaluation(NamedTuple):
     gradient: Floats
     hessian: Floats
     local: Floats  # by unit: the mean, then the root's lower triangle
-    following: Floats | None = None  # (units, latent variables, parameters): how the means move
+    following: Floats  # if asked for: how each unit's means move with each parameter
+
+
+class Totals:
+    """Sums over the batches, in the wide unknowns of `assembly.Sums`."""
+
+    def __init__(self, layout: Layout, species: int) -> None:
+        self.shared, live = layout.row_parameters.size, layout.plan.live_columns
+        self.value, self.gradient = 0.0, np.zeros(layout.wide)
+        self.slopes = self.gradient[self.shared :].reshape(live, species)
+        self.of_rows = np.zeros((self.shared, layout.wide))
+        self.by_species = np.zeros((live, live, species))  # the lower triangles
+        self.squares = np.zeros((layout.wide, layout.wide), order="F")  # the upper triangle
+
+    def add_square(self, rows: Floats, sign: float = 1.0) -> None:
+        if rows.size:
+            flat = rows.reshape(-1, rows.shape[-1])
+            dsyrk(sign, flat.T, beta=1.0, c=self.squares, overwrite_c=True)
+
+    def add_score_covariance(self, share: Share) -> None:
+        """What not knowing the node adds to the Hessian (Louis 1982)."""
+        weight, scores = (
+            share.posterior[..., None],
+            share.scores.reshape(*share.posterior.shape, -1),
+        )
+        self.add_square((scores - weight * scores.sum(axis=1, keepdims=True)) / np.sqrt(weight))
+
+    def eliminate(self, share: Share) -> Floats:
+        """Take one more Newton step in the locals on paper, and return it."""
+        values, vectors = np.linalg.eigh(-share.units.hessian)
+        whiten, sign = vectors.mT / np.sqrt(np.abs(values))[..., None], np.sign(values)
+        gradient, coupling = np.matvec(whiten, share.units.gradient), whiten @ share.coupling
+        self.value += (sign * gradient**2).sum() / 2
+        self.gradient += np.tensordot(sign * gradient, coupling, 2)
+        self.add_square(coupling if (sign > 0).all() else coupling[sign > 0])
+        self.add_square(coupling[sign < 0], -1.0)
+        return np.vecmat(sign * gradient, whiten)
+
+    def hessian(self) -> Floats:
+        (live, _, m), shared = self.by_species.shape, self.shared
+        hessian = self.squares.T + self.squares
+        np.fill_diagonal(hessian, self.squares.diagonal())
+        hessian[:shared] += self.of_rows
+        hessian[shared:, :shared] += self.of_rows[:, shared:].T
+        places = shared + np.arange(live * m).reshape(live, m)
+        below = self.by_species * np.tri(live, k=-1)[..., None]
+        hessian[places[:, None], places] += self.by_species + below.swapaxes(0, 1)
+        return hessian
 
 
 class Objective:
     def __init__(self, structure: Structure, method: str, nodes: int = 0) -> None:
         self.structure, self.community = structure, structure.community
-        latent, n = structure.unknowns.local, len(self.community.y)
+        latent = structure.unknowns.local
         self.size = latent.size if latent else 0
-        self.unit_of = latent.unit_of if latent else np.arange(n)
         self.layout = Layout(structure, method, nodes)
-        self.at_modes = Layout(structure, PLAIN) if method in ("laplace", "quadrature") else None
-        self.batches = list(self._batches())
+        # These two methods centre each unit on its mode, which a plain layout finds.
+        self.centring = Layout(structure, PLAIN) if method in ("laplace", "quadrature") else None
+        self.batches = list(
+            self._batches(latent.unit_of if latent else np.arange(len(self.community.y)))
+        )
         self.y, self.observed = np.nan_to_num(self.community.y), self.community.observed
         self.trials = self.community.columns.trials(self.community.trials)
 
-    def _batches(self) -> Iterator[tuple[slice, Batch, Batch | None]]:
+    def _batches(self, unit_of: np.ndarray) -> Iterator[tuple[slice, Batch, Batch]]:
         cells = (
-            np.bincount(self.unit_of).cumsum()
-            * self.community.y.shape[1]
-            * len(self.layout.weights)
+            np.bincount(unit_of).cumsum() * len(self.community.species) * len(self.layout.weights)
         )
         firsts = np.unique(cells // CELLS_AT_ONCE, return_index=True)[1]
-        order = np.argsort(self.unit_of, kind="stable")
-        parts = np.split(order, np.searchsorted(self.unit_of[order], firsts[1:]))
+        order = np.argsort(unit_of, kind="stable")
+        parts = np.split(order, np.searchsorted(unit_of[order], firsts[1:]))
         for first, sites in zip(firsts, parts, strict=True):
-            arguments = self.community, sites, self.unit_of[sites] - first, self.size
+            arguments = self.community, sites, unit_of[sites] - first, self.size
             batch = Batch(self.layout, *arguments)
-            yield (
-                slice(first, first + batch.units),
-                batch,
-                self.at_modes and Batch(self.at_modes, *arguments),
-            )
+            solver = Batch(self.centring, *arguments) if self.centring else batch
+            yield slice(first, first + batch.units), batch, solver
 
     @np.errstate(all="ignore")
     def __call__(self, parameters: Floats, local: Floats, follow: bool = False) -> Evaluation:
         """`local` is where the search for the locals starts. Raises FloatingPointError."""
-        layout, local, m = self.layout, local.copy(), self.y.shape[1]
-        point, inputs = self._point(layout, parameters)
-        modes = self.at_modes and self._point(self.at_modes, parameters)[0]
-        shared, live = layout.row_parameters.size, layout.plan.live_columns
-        of_rows, by_species = np.zeros((shared, layout.wide)), np.zeros((live, live, m))
-        value, gradient, hessian = 0.0, np.zeros(layout.wide), np.zeros((layout.wide,) * 2)
-        following = []
-        for units, batch, plain in self.batches:
-            own = self._locals(batch, point, plain, modes, local[units])
-            found, coupling, scores = batch.add(point, own, of_rows, by_species)
-            value, gradient = value + found.value.sum(), gradient + scores.sum(axis=0)
-            if layout.quadrature:
-                hessian += _score_covariance(scores, batch.posterior)
+        point, local = Point.of(self.layout, parameters), local.copy()
+        totals, following = self._normalisers(point), [np.zeros((0, self.size, self.layout.wide))]
+        for units, batch, own in self._solved(point, local):
+            share = batch.add(point, own, totals.of_rows, totals.by_species)
+            totals.value += share.units.value.sum()
+            totals.gradient += share.scores.sum(axis=0)
+            if self.layout.quadrature:
+                totals.add_score_covariance(share)
             elif self.size:
-                # One more Newton step in the locals is taken on paper.
-                inverse = -np.linalg.inv(found.hessian)
-                step, response = (inverse @ found.gradient[..., None])[..., 0], inverse @ coupling
-                flat = coupling.reshape(-1, layout.wide)
-                value += (step * found.gradient).sum() / 2
-                gradient += step.ravel() @ flat
-                hessian += flat.T @ response.reshape(flat.shape)
-                own = own + step
-                following += [response[:, : self.size]] * follow
+                own = own + totals.eliminate(share)
+            if follow:
+                following.append(
+                    np.linalg.solve(-share.units.hessian, share.coupling)[:, : self.size]
+                )
             local[units, : own.shape[1]] = own[:, : local.shape[1]]
-        value += self._add_normalisers(point, gradient[shared:].reshape(live, m), by_species)
-        _add_blocks(hessian, of_rows, by_species)
-        jacobian, curvature = self._chain(inputs, gradient[shared:].reshape(live, m))
-        gradient, hessian = (
-            jacobian @ gradient,
-            jacobian @ np.ascontiguousarray((jacobian @ hessian).T),
-        )
-        places = layout.columns.places
-        np.add.at(hessian, (places[:, :, None], places[:, None]), curvature)
-        value += self._add_priors(parameters, gradient, hessian)
+        jacobian, gradient, hessian = self._to_parameters(point, totals)
+        value = totals.value + self._add_priors(parameters, gradient, hessian)
         if not np.isfinite(value + hessian.sum() + gradient.sum()):
             raise FloatingPointError("the likelihood is not finite here")
-        moves = (
-            np.concatenate(following).reshape(-1, layout.wide) @ jacobian.T if following else None
-        )
-        return Evaluation(parameters, value, gradient, hessian, local, moves)
+        moves = np.concatenate(following).reshape(-1, self.layout.wide)
+        return Evaluation(parameters, value, gradient, hessian, local, (jacobian @ moves.T).T)
 
     @np.errstate(all="ignore")
     def integrate(self, parameters: Floats, local: Floats) -> float:
         """Quadrature's value alone."""
-        assert self.at_modes is not None
-        point, modes = (self._point(own, parameters)[0] for own in (self.layout, self.at_modes))
-        live, m = point.columns.shape
-        total = self._add_normalisers(point, np.zeros((live, m)), np.zeros((live, live, m)))
-        for units, batch, plain in self.batches:
-            total += batch.value(point, self._locals(batch, point, plain, modes, local[units]))
-        return total
+        point = Point.of(self.layout, parameters)
+        parts = (batch.value(point, own) for _, batch, own in self._solved(point, local))
+        return self._normalisers(point).value + sum(parts)
 
-    def _point(self, layout: Layout, parameters: Floats) -> tuple[Point, Floats]:
-        side, inputs = layout.columns, layout.columns.constants.copy()
-        inputs[:, side.columns[PARAMETER]] = parameters[side.places]
-        columns = np.ascontiguousarray(side.values(inputs).T)
-        return Point(parameters, columns, columns[layout.extra_features]), inputs
+    def _solved(self, point: Point, start: Floats) -> Iterator[tuple[slice, Batch, Floats]]:
+        """Each batch with its locals."""
+        searched = Point.of(self.centring, point.parameters) if self.centring else point
+        for units, batch, solver in self.batches:
+            local = start[units, : solver.layout.locals]
+            if self.size:
+                local, hessian = solver.solve(searched, local)
+            yield units, batch, batch.centred(point, local, hessian) if self.centring else local
 
-    def _locals(
-        self, batch: Batch, point: Point, plain: Batch | None, modes: Point | None, start: Floats
-    ) -> Floats:
-        if not self.size:
-            return start
-        if plain is None or modes is None:
-            return batch.solve(point, start[:, : self.layout.locals])[0]
-        mode, hessian = plain.solve(modes, start[:, : self.size])
-        root = np.linalg.cholesky(np.linalg.inv(-hessian))[:, np.tri(self.size, dtype=bool)]
-        if self.layout.quadrature:
-            return np.hstack([mode, root])
-        # The Lagrangian is linear in the multipliers, so one step finds them.
-        found = batch.in_locals(point, local := np.hstack([mode, root, 0 * mode]))
-        return local - np.linalg.solve(found.hessian, found.gradient[..., None])[..., 0]
-
-    def _add_normalisers(self, point: Point, gradient: Floats, by_species: Floats) -> float:
-        total = 0.0
+    def _normalisers(self, point: Point) -> Totals:
+        totals = Totals(self.layout, self.y.shape[1])
         for family, own in self.community.columns.groups():
             parts = family.normaliser(
                 self.y[:, own], self.trials[:, own], np.exp(point.log_extra[:, own])
             )
             value, slope, curvature = (parts * self.observed[:, own]).sum(axis=1)
-            total += value.sum()
+            totals.value += value.sum()
             for feature in self.layout.extra_features[:1]:
-                gradient[feature, own] += slope
-                by_species[feature, feature, own] += curvature
-        return total
+                totals.slopes[feature, own], totals.by_species[feature, feature, own] = (
+                    slope,
+                    curvature,
+                )
+        return totals
 
-    def _chain(self, inputs: Floats, slopes: Floats) -> tuple[sparse.csc_array, Floats]:
-        """The wide unknowns' derivatives in the parameters, and each species' second-order term."""
-        layout, places = self.layout, self.layout.columns.places
-        (m, width), shared = places.shape, layout.row_parameters
-        jacobian, curvature = np.zeros((m, len(slopes), width)), np.zeros((m, width, width))
-        add_all_derivatives(layout.columns.table, inputs, slopes.T.copy(), jacobian, curvature)
-        feature, species, own = np.nonzero(jacobian.swapaxes(0, 1))
-        values = np.append(np.ones(shared.size), jacobian[species, feature, own])
+    def _to_parameters(
+        self, point: Point, totals: Totals
+    ) -> tuple[sparse.csc_array, Floats, Floats]:
+        """The wide unknowns' derivatives in the parameters; then the gradient and the Hessian."""
+        places, shared = self.layout.columns.places, self.layout.row_parameters
+        (m, width), slopes = places.shape, totals.slopes.T.copy()
+        own, curvature = np.zeros((*slopes.shape, width)), np.zeros((m, width, width))
+        add_all_derivatives(self.layout.columns.table, point.inputs, slopes, own, curvature)
+        feature, species, place = np.nonzero(own.swapaxes(0, 1))
         wide = np.append(np.arange(shared.size), shared.size + feature * m + species)
-        starts = np.searchsorted(wide, np.arange(layout.wide + 1))
-        shape = self.structure.unknowns.start.size, layout.wide
-        return sparse.csc_array(
-            (values, np.append(shared, places[species, own]), starts), shape
-        ), curvature
+        entries = np.append(np.ones(shared.size), own[species, feature, place])
+        starts = np.searchsorted(wide, np.arange(self.layout.wide + 1))
+        jacobian = sparse.csc_array(
+            (entries, np.append(shared, places[species, place]), starts),
+            (point.parameters.size, self.layout.wide),
+        )
+        hessian = jacobian @ (jacobian @ totals.hessian()).T
+        np.add.at(hessian, (places[:, :, None], places[:, None]), curvature)
+        return jacobian, jacobian @ totals.gradient, hessian
 
     def _add_priors(self, parameters: Floats, gradient: Floats, hessian: Floats) -> float:
         total = 0.0
@@ -174,22 +190,3 @@ class Objective:
                 gradient[places] += own.gradient
                 hessian[places[:, :, None], places[:, None]] += own.hessian
         return total
-
-
-def _score_covariance(weighted: Floats, posterior: Floats) -> Floats:
-    """What not knowing the node adds to the Hessian (Louis 1982), summed over the units."""
-    weighted = weighted.reshape(*posterior.shape, -1)
-    weight = posterior[..., None]
-    centred = (weighted - weight * weighted.sum(axis=1, keepdims=True)) / np.sqrt(weight)
-    flat = centred.reshape(posterior.size, -1)
-    return flat.T @ flat
-
-
-def _add_blocks(hessian: Floats, of_rows: Floats, by_species: Floats) -> None:
-    """`by_species` has only its lower triangle."""
-    shared, (live, _, m) = len(of_rows), by_species.shape
-    hessian[:shared] += of_rows
-    hessian[shared:, :shared] += of_rows[:, shared:].T
-    places = shared + np.arange(live * m).reshape(live, m)
-    below = by_species * np.tri(live, k=-1)[..., None]
-    hessian[places[:, None], places] += by_species + below.swapaxes(0, 1)

@@ -19,6 +19,7 @@ from jsdmcheck.numerics.diagnostics import Z_95, Summary
 
 STRAIGHT = 1e-3  # a quadratic coefficient, on axes of unit variance
 ALMOST_ONE = 1 - 1e-6  # single precision cannot follow a probability beyond this
+VANISHED = 0.02
 NO_SD = 1e-4  # of a correlation, whose loadings are then all zero
 
 
@@ -63,7 +64,8 @@ class Values:
 
     def _fixed_slopes(self) -> Floats | float:
         """Whatever of the fixed site effects and scores the covariates explain is given to them."""
-        structure, shift = self.structure, 0.0
+        structure = self.structure
+        shift: Floats | float = 0.0
         pairs = [(axes.scores, axes.loadings) for axes in structure.axes if axes.kind == FIXED]
         for rows, columns in pairs * (not structure.squares) + [
             ([structure.site_effect], [1])
@@ -145,14 +147,23 @@ def runaway_species(
     """Those with a coefficient that does not exist, and those with such a loading."""
     own = np.dstack([stencil.beta[0], np.sqrt(stencil.latent_variance[0])]) / units[:, None]
     flags = uncertainty.sd(np.moveaxis(own, 0, -1))[1]
-    return flags[:, :-1].any(axis=1), flags[:, -1]
+    return flags[:, :-1].sum(axis=1) > 0, flags[:, -1]
 
 
 @np.errstate(all="ignore")
-def summarise(post: Posterior, rows: Rows, uncertainty: Uncertainty) -> tuple[Summary, np.ndarray]:
+def summarise(
+    post: Posterior, rows: Rows, uncertainty: Uncertainty, units: Floats
+) -> tuple[Summary, np.ndarray]:
     """`post` is on the stencil. Each interval is Wald's, on a scale that has no ends."""
     parts = [_summarise_block(*item, uncertainty) for item in rows.blocks(post)]
     estimate, sd, lower, upper, flags = map(np.concatenate, zip(*parts, strict=True))
+    # A species with no latent variation at all has correlations of 0 / 0.
+    still = rows.pairs_with(post.total_sd[:, 0] < VANISHED * units)
+    estimate[still], flags[still], sd[still], lower[still], upper[still] = (
+        0,
+        BOUNDARY,
+        *[np.nan] * 3,
+    )
     return Summary(estimate, sd, lower, upper, *np.full((3, sd.size), np.nan)), flags
 
 
@@ -175,7 +186,7 @@ def _summarise_block(estimand: Estimand, values: Floats, uncertainty: Uncertaint
         sd, runaway = uncertainty.sd(values)
         ends, at_end = estimate + np.outer((-Z_95, Z_95), sd), sd == 0
     # A spread, a chance or a mean can truly be zero. That is a limit, and not a lack of one.
-    vanished = runaway & (low == 0) & (estimate < 0.01) & estimand.can_vanish
+    vanished = runaway & (low == 0) & (estimate < VANISHED) & estimand.can_vanish
     flags = np.where(at_end | vanished, BOUNDARY, np.where(runaway, DIVERGING, ""))
     estimate = np.where(flags == DIVERGING, np.nan, np.where(vanished, 0, estimate))
     return estimate, *np.where(flags == "", [sd, *ends], np.nan), flags

@@ -39,7 +39,9 @@ def fit(community: Community, model: Model, task: Task, rng: np.random.Generator
     uncertainty = Uncertainty.at(climb.objective, ascent.end)
     values = Values(structure, *uncertainty.stencil())
     stencil = values.record()
-    summary, flags = results.summarise(Posterior(stencil, community), task.rows, uncertainty)
+    summary, flags = results.summarise(
+        Posterior(stencil, community), task.rows, uncertainty, structure.guess.units
+    )
     coefficients, loadings = results.runaway_species(stencil, uncertainty, structure.guess.units)
     maximum = Maximum(
         method=choice.method,

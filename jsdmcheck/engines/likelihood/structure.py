@@ -97,7 +97,7 @@ class Structure:
     def _anchored(self, axes: Axes, taken: Integers | tuple = ()) -> tuple[Axes, Integers]:
         if not axes.loadings.size:
             return axes, np.zeros(0, int)
-        anchors = self.guess.anchors(axes.loadings, [*taken, *self.reference])
+        anchors = self.guess.anchors(axes.loadings, (*taken, *self.reference))
         if self.model.constraints == "gllvm":
             anchors = len(taken) + np.arange(anchors.size)
         return axes.triangular(anchors), anchors

@@ -47,7 +47,7 @@ class Uncertainty:
                 Objective(objective.structure, PLAIN) if objective.layout.quadrature else objective
             )
             moves = eliminating(end.parameters, end.local, follow=True).following
-            following += (directions @ np.transpose(moves)).reshape(following.shape)  # type: ignore[arg-type]
+            following += (directions @ moves.T).reshape(following.shape)
             following[-size:] = np.moveaxis(mean_and_root(end.local, size)[1], 2, 0)
         information = np.concatenate([values, np.zeros(stopped.size), np.ones(size)])
         gradient = float(

@@ -125,7 +125,7 @@ class Family:
         series = self.log_density(y, weight, Series.variable(0, predictor, 2), logs).terms
         rest = self.normaliser(y[:, None], weight[:, None], extra[:, None])[0, :, 0]
         parts = series[()] + rest, series[0,], np.maximum(-2 * series[0, 0], 0)
-        return Terms(*(np.float32(weight * part) for part in parts))
+        return Terms(*((weight * part).astype(np.float32) for part in parts))
 
 
 def average(function: Callable[[Singles], Singles], fixed: Singles, variance: Floats) -> Singles:

@@ -27,8 +27,9 @@ class ZeroInflatedPoisson(Family):
     def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
         return self._mix(y, self.plain.log_density(y, trials, at, extra), extra[-1])
 
-    def bound(self, y: Floats, mean: Series, half: Series, extra: list[Series]) -> Series:
-        return self._mix(y, self.plain.bound(y, mean, half, extra), extra[-1])
+    def bound(self, y: Floats, mean: Series, half: Series, extra: list[Series]) -> Series | None:
+        plain = self.plain.bound(y, mean, half, extra)
+        return plain and self._mix(y, plain, extra[-1])
 
     @staticmethod
     def _mix(y: Floats, plain: Series, log_odds: Series) -> Series:
