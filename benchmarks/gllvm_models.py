@@ -51,9 +51,11 @@ def usable_rows(folder):
     return rows[rows.loglik.notna() & ~rows.notes.fillna("").str.contains("NOT A TARGET")]
 
 
-def is_restricted(name):
-    """gllvm fits these with restrictions that are not needed to identify them."""
-    return "concurrent" in name or "quadratic" in name
+def restrictions(name):
+    """How many more constraints gllvm imposes than it takes to identify the model."""
+    if "quadratic" in name:
+        return 1 if name.endswith("lv2") else 2
+    return int("concurrent" in name)
 
 
 def config(folder, name, method=None, **changes):

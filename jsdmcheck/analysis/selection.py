@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from jsdmcheck.analysis.folds import Candidate
 from jsdmcheck.analysis.maximum import criteria, maximum_alone
 from jsdmcheck.data.dataset import Dataset
-from jsdmcheck.engines.likelihood.choice import EXACT, LOOSE_BOUND, choose, methods_for
+from jsdmcheck.engines.likelihood.choice import EXACT, LOOSE_BOUND, choose
 from jsdmcheck.errors import InputError, listing
 from jsdmcheck.numerics.arrays import Floats
 
@@ -45,35 +45,21 @@ def covariate_subsets(dataset: Dataset) -> Iterator[Dataset]:
             yield replace(dataset, community=smaller, model=model)
 
 
-def with_one_method(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Models that name no method get the same one, which all of them can use."""
-    pairs = [(own.dataset.community, own.dataset.model) for own in candidates]
-    approximate = [pair for pair in pairs if choose(*pair).method != EXACT]
-    wanted = {choose(*pair).method for pair in approximate}
-    named = {model.method for _, model in approximate if model.method}
-    if len(named) > 1:
+def require_one_objective(candidates: Sequence[Candidate]) -> None:
+    """An exact likelihood can stand beside any close approximation to one."""
+    choices = [choose(own.dataset.community, own.dataset.model) for own in candidates]
+    if len(methods := {own.method for own in choices if own.objective != EXACT}) > 1:
         raise InputError(
-            f"These models use the methods {listing(sorted(named))}. Each approximates the "
+            f"These models use the methods {listing(sorted(methods))}. Each approximates the "
             "likelihood differently, so their criteria cannot be compared. Give all the same method."
         )
-    usable = [
-        m for m in ("quadrature", "laplace") if all(m in methods_for(*p) for p in approximate)
-    ]
-    method = [*named, *(own for own in usable if own in wanted), "tight_variational"][0]
-    chosen = [
-        replace(
-            own, dataset=replace(own.dataset, model=model.model_copy(update={"method": method}))
-        )
-        for own, (_, model) in zip(candidates, pairs, strict=True)
-    ]
-    objectives = {choose(own.dataset.community, own.dataset.model).objective for own in chosen}
+    objectives = {own.objective for own in choices}
     if LOOSE_BOUND in objectives and len(objectives) > 1:
         raise InputError(
             "With `method: variational`, some of these log-likelihoods are loose lower bounds and "
             "the others exact or nearly so. They cannot be compared, since a bound can be tens of "
             "units too low. Leave out model.method, or use tight_variational."
         )
-    return chosen
 
 
 def fit_candidate(job: tuple[Candidate, int]) -> dict:

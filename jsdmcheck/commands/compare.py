@@ -105,15 +105,15 @@ def compare(
         )
         candidates, first = read_candidates(analyses, group, subsets), analyses[0]
         path = default_folder(out, first.name, "compare")
+        run = _Run(candidates, first, path, overwrite, jobs, started)
         engines = {analysis.model.engine for analysis in analyses}
         if engines == {"likelihood"} and (folds, group, blocks) == (None, None, None):
-            candidates = selection.with_one_method(candidates)
-            return _by_criterion(_Run(candidates, first, path, overwrite, jobs, started), criterion)
-        run = _Run(candidates, first, path, overwrite, jobs, started)
+            return _by_criterion(run, criterion)
         return _cross_validate(run, FOLDS if folds is None else folds, group, blocks)
 
 
 def _by_criterion(run: _Run, criterion: str) -> Comparison:
+    selection.require_one_objective(run.candidates)
     with claim(run.path, "compare", run.key(), FILES, run.overwrite) as folder:
         run.prepare()
         work = [(candidate, run.first.seed) for candidate in run.candidates]

@@ -194,7 +194,7 @@ class Model(Section):
     engine: Literal["gibbs", "likelihood"] = "gibbs"
     """The sampler, or maximum likelihood. The settings from here on are for the second."""
     method: Method | None = None
-    """How the factors are integrated out. By default, the best that suits the model."""
+    """How the factors are integrated out. By default, tight_variational."""
     ordination: Ordination | None = None
     """Constrained or concurrent axes."""
     quadratic: Literal["species", "common"] | None = None

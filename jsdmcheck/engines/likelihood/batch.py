@@ -90,7 +90,7 @@ class Batch:
             for kept, new in zip((local := local.copy(), *best), (moved, *trial), strict=True):
                 kept[better] = new[better]
             reach = np.where(better[:, None], np.minimum(4 * reach, 1), reach / 4)
-        raise FloatingPointError("a site's scores have no maximum here")
+        raise FloatingPointError("a site's scores have no maximum, so the fit failed")
 
     def centred(self, point: Point, mode: Floats, hessian: Floats) -> Floats:
         """The locals of Laplace's method or of quadrature, given the modes."""

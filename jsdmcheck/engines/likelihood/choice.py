@@ -10,6 +10,8 @@ from jsdmcheck.limits import require_memory
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Gaussian
 
+# For every family it recovers planted truth best, or as well as any: see results/methods.csv.
+DEFAULT_METHOD = "tight_variational"
 NODES = {1: 15, 2: 9, 3: 6, 4: 4}  # along each of so many axes
 QUADRATIC_NODES = {1: 7, 2: 5, 3: 4, 4: 3}  # for the variational bound of a quadratic model
 MOST_RANDOM_COEFFICIENTS = 60
@@ -33,7 +35,7 @@ def choose(community: Community, model: Model) -> Choice:
     for problem in _problems(community, model):
         raise InputError(problem)
     sizes, families = _latent_sizes(community, model), set(community.columns.families)
-    method = (model.method or default_method(community, model)) if sizes else EXACT
+    method = (model.method or DEFAULT_METHOD) if sizes else EXACT
     if method not in (EXACT, *methods_for(community, model)):
         raise InputError(
             f"model.method: {method} does not suit this model. Laplace's method and quadrature need "
@@ -63,11 +65,6 @@ def methods_for(community: Community, model: Model) -> list[str]:
         "extended": not model.quadratic,
     }
     return [method for method, does in suits.items() if does]
-
-
-def default_method(community: Community, model: Model) -> str:
-    """The one that recovers planted truth best: see benchmarks/likelihood_methods.py."""
-    return "tight_variational"
 
 
 def can_integrate(community: Community, model: Model) -> bool:

@@ -9,22 +9,25 @@ from jsdmcheck.model.community import Community
 from jsdmcheck.numerics.arrays import Floats, Integers
 
 JITTER = 0.7  # of scores with unit variance, and of the species' log weights
+FIRST_SPREAD = 0.4  # of a residual axis, of random slopes, and of the root of a curvature
 CUT_SCALE = 1.5  # a threshold family's rough predictor is too close to zero
 
 
 class Axes(NamedTuple):
     scores: Floats  # (sites, axes), each with unit variance
     loadings: Floats  # (species, axes)
+    coefficients: Floats  # (covariates, axes): of the scores
+    anchors: Integers = np.zeros(0, int)  # a species for each axis
 
     def part(self, axes: slice) -> "Axes":
-        return Axes(self.scores[:, axes], self.loadings[:, axes])
+        return Axes(self.scores[:, axes], self.loadings[:, axes], self.coefficients[:, axes])
 
     def triangular(self, anchors: Integers) -> "Axes":
         """Rotated so that each anchor species has no loading on later axes."""
         rotation = np.linalg.qr(self.loadings[anchors].T).Q
         loadings = self.loadings @ rotation
         loadings[anchors] = np.tril(loadings[anchors])
-        return Axes(self.scores @ rotation, loadings)
+        return Axes(self.scores @ rotation, loadings, self.coefficients @ rotation, anchors)
 
 
 class Guess:
@@ -50,8 +53,8 @@ class Guess:
         self.reliability = share + 1e-3
 
     def site_effects(self) -> Floats:
-        effects = (self.left - self.left.mean(axis=0)).mean(axis=1)
-        self.left -= effects[:, None]
+        effects = (self.left - self.left.mean(axis=0)).mean(axis=1, keepdims=True)
+        self.left -= effects
         return effects
 
     def slopes(self, x: Floats) -> Floats:
@@ -67,6 +70,9 @@ class Guess:
                 return unit_means(values, unit_of)[unit_of]
             return values if span is None else span @ np.linalg.lstsq(span, values)[0]
 
+        covariates = self.left[:, :0] if span is None else span
+        if not count:
+            return Axes(self.left[:, :0], self.left.T[:, :0], covariates.T[:, :0])
         weights = 1 / np.sqrt(self.left.std(axis=0) + 0.1)
         if self.rng:
             weights *= self.rng.lognormal(0, JITTER, weights.size)
@@ -75,7 +81,7 @@ class Guess:
             noise = np.linalg.qr(confine(self.rng.standard_normal(scores.shape))).Q
             scores = np.linalg.qr(scores + JITTER * noise).Q
         scores = scores * np.sqrt(len(scores))
-        return Axes(scores, self.slopes(scores))
+        return Axes(scores, self.slopes(scores), np.linalg.lstsq(covariates, scores)[0])
 
     def residuals(self, loadings: Floats) -> Floats:
         """Scores on axes whose loadings are known."""
@@ -83,10 +89,10 @@ class Guess:
         self.left -= scores @ loadings.T
         return scores
 
-    def anchors(self, loadings: Floats, taken: Integers | tuple = ()) -> Integers:
+    def anchors(self, loadings: Floats, taken: list[int]) -> Integers:
         """A well recorded species for each axis, together as unlike as possible."""
         weights = self.reliability.copy()
-        weights[list(taken)] = 0
+        weights[taken] = 0
         return pivots(loadings * weights[:, None])
 
 

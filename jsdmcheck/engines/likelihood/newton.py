@@ -47,7 +47,7 @@ def maximise(
             if full @ gradient < 2 * SLACK * tolerance:
                 if needed <= max(FLAT, tolerance):
                     return Ascent(here, True, count)
-                step = _off_the_saddle(information, gradient)
+                step = _off_the_saddle(information, gradient) / (1 + damping) ** 0.5
         there = here.parameters.copy()
         longest = np.where(np.isfinite(limits[0, free]), LONGEST_STEP, np.inf)
         there[free] = np.clip(there[free] + np.clip(step, -longest, longest), *limits[:, free])

@@ -1,16 +1,14 @@
-"""From vectors of unknowns to the records that the rest of the package reads."""
-
-from dataclasses import dataclass, replace
-from typing import Any
+"""Estimates with their standard errors, or with the reason why they have none."""
 
 import numpy as np
 from scipy.special import expit, logit
 
 from jsdmcheck.engines.interface import BOUNDARY, DIVERGING
-from jsdmcheck.engines.likelihood.structure import AxisSet, Structure
-from jsdmcheck.engines.likelihood.uncertainty import Uncertainty
+from jsdmcheck.engines.likelihood.axes import AxisSet
+from jsdmcheck.engines.likelihood.uncertainty import NOISE, Uncertainty
+from jsdmcheck.engines.likelihood.values import Values
 from jsdmcheck.model.estimands import Estimand
-from jsdmcheck.model.ordination import CONSTRAINED, FIXED, AxisDraws, Ordination
+from jsdmcheck.model.ordination import Ordination
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
@@ -19,101 +17,10 @@ from jsdmcheck.numerics.diagnostics import Z_95, Summary
 
 STRAIGHT = 1e-3  # a quadratic coefficient, on axes of unit variance
 ALMOST_ONE = 1 - 1e-6  # single precision cannot follow a probability beyond this
-VANISHED = 0.02
+VANISHED = 0.02  # a species' whole latent SD
+SETTLED = 0.02  # on a log or logit scale: what changes by less as a dispersion vanishes has a limit
+TINY = 1e-4  # standard errors, for a slope
 NO_SD = 1e-4  # of a correlation, whose loadings are then all zero
-
-
-@dataclass(frozen=True)
-class Values:
-    """A model's symbols at several values of its unknowns. Each array has those on its first axis."""
-
-    structure: Structure
-    parameters: Floats
-    means: Floats
-
-    def of(self, symbols: Any, count: int) -> Floats:
-        return self.structure.unknowns.values(symbols, self.parameters, self.means, count)
-
-    def by_site(self, symbols: Any) -> Floats:
-        return self.of(symbols, len(self.structure.community.y))
-
-    def by_species(self, symbols: Any) -> Floats:
-        return self.of(symbols, len(self.structure.community.species))
-
-    def shared(self, symbols: np.ndarray) -> Floats:
-        return self.of(symbols, 1).reshape(len(self.parameters), *symbols.shape)
-
-    def record(self) -> Parameters:
-        """As one chain. Where slopes are free, Gamma and V merely describe them."""
-        structure, t = self.structure, self.structure.community.t
-        beta = self.by_species(structure.beta)
-        shift = self._fixed_slopes()
-        gamma = (np.linalg.pinv(t) @ (beta + shift)).mT
-        scatter = beta + shift - t @ gamma.mT
-        v = scatter.mT @ scatter / max(len(t) - t.shape[1], 1)
-        if structure.gamma.size:
-            pooled, root = structure.free[1:], self.shared(structure.pool_root)
-            gamma[:, pooled] += (
-                self.shared(structure.gamma) - (np.linalg.pinv(t) @ beta).mT[:, pooled]
-            )
-            v[:, pooled], v[:, :, pooled] = 0, 0
-            v[:, pooled[:, None], pooled] = root @ root.mT if root.size else 0
-        levels = {name: self.by_species(own) for name, own in structure.levels.items()}
-        extra = np.exp(self.by_species(structure.log_extra))
-        return Parameters(beta + shift, gamma, v, levels, extra).map(lambda array: array[None])
-
-    def _fixed_slopes(self) -> Floats | float:
-        """Whatever of the fixed site effects and scores the covariates explain is given to them."""
-        structure = self.structure
-        shift: Floats | float = 0.0
-        pairs = [(axes.scores, axes.loadings) for axes in structure.axes if axes.kind == FIXED]
-        for rows, columns in pairs * (not structure.squares) + [
-            ([structure.site_effect], [1])
-        ] * bool(structure.reference):
-            on_x = np.linalg.pinv(structure.community.x) @ self.by_site(rows)
-            shift = shift + self.by_species(columns) @ on_x.mT
-        return shift
-
-    def level_scores(self) -> dict[str, Floats]:
-        levels = {level.name: level for level in self.structure.community.levels}
-        return {
-            name: self.by_site(scores)[None, :, levels[name].first_sites]
-            for name, scores in self.structure.level_scores.items()
-        }
-
-    def predictor(self) -> Floats:
-        """At the first value, with every latent variable at its mean."""
-        first, structure = (
-            replace(self, parameters=self.parameters[:1], means=self.means[:1]),
-            self.structure,
-        )
-        rows, columns = zip(*structure.products, *structure.squares, strict=True)
-        left, right, linear = (
-            first.by_site(rows)[0],
-            first.by_species(columns)[0],
-            len(structure.products),
-        )
-        return (
-            left[:, :linear] @ right[:, :linear].T
-            - left[:, linear:] ** 2 @ right[:, linear:].T ** 2
-        )
-
-    def axes(self, own: AxisSet, reliable: Flags) -> AxisDraws:
-        community = self.structure.community
-        scores, loadings = self.by_site(own.scores), self.by_species(own.loadings)
-        coefficients, spread = self.shared(own.coefficients), self.shared(own.spread)
-        curvature = self.by_species(own.bends) ** 2
-        if own.kind in (FIXED, CONSTRAINED) and self.structure.reference:
-            loadings -= loadings[:, reliable].mean(axis=1, keepdims=True)
-        if own.kind == FIXED and not curvature.size:
-            scores -= community.x @ (np.linalg.pinv(community.x) @ scores)
-        inside = list(community.in_axes)[: len(own.coefficients)]
-        known = scores if own.kind == FIXED else community.x[:, inside] @ coefficients
-        known = known - known.mean(axis=1, keepdims=True)
-        covariance = known.mT @ known / (known.shape[1] - 1) + spread @ spread.mT
-        return AxisDraws(scores, loadings, coefficients, spread, curvature).aligned(
-            covariance, reliable
-        )
 
 
 def ordination(
@@ -169,24 +76,26 @@ def summarise(
 
 def _summarise_block(estimand: Estimand, values: Floats, uncertainty: Uncertainty) -> tuple:
     (low, high), estimate = estimand.ends, values[:, 0]
+    free = _unbounded(values, low, high)
+    sd, runaway = uncertainty.sd(free, NOISE if np.isinf(low) else SETTLED)
+    lower, upper, below, above = _bounded(
+        free[:, 0] + np.outer((-Z_95, Z_95, -TINY, TINY), sd), low, high
+    )
+    # A spread or a chance can truly be zero, and a correlation one. Those are limits that exist.
+    at_limit = estimand.can_vanish & (estimate < 0.5) | (low == -1) & (np.abs(estimate) > 0.99)
+    still = sd < (NO_SD if np.isfinite(high) else 1e-12)
+    flags = np.where(runaway & ~at_limit, DIVERGING, np.where(runaway | still, BOUNDARY, ""))
+    spread = np.where(flags == "", [(above - below) / (2 * TINY), lower, upper], np.nan)
+    return np.where(flags == DIVERGING, np.nan, estimate), *spread, flags
+
+
+def _unbounded(values: Floats, low: float, high: float) -> Floats:
     if np.isfinite(high):
-        share = np.minimum((values - low) / (high - low), ALMOST_ONE)
-        sd, runaway = uncertainty.sd(logit(share))
-        ends = low + (high - low) * expit(logit(share[:, 0]) + np.outer((-Z_95, Z_95), sd))
-        at_end = (
-            (sd < NO_SD)
-            | (share[:, 0] == ALMOST_ONE)
-            | runaway & (low < 0) & (np.abs(estimate) > 0.99)
-        )
-        sd = sd * (high - low) * share[:, 0] * (1 - share[:, 0])
-    elif np.isfinite(low):
-        sd, runaway = uncertainty.sd(np.log(values))
-        ends, at_end, sd = estimate * np.exp(np.outer((-Z_95, Z_95), sd)), sd == 0, sd * estimate
-    else:
-        sd, runaway = uncertainty.sd(values)
-        ends, at_end = estimate + np.outer((-Z_95, Z_95), sd), sd == 0
-    # A spread, a chance or a mean can truly be zero. That is a limit, and not a lack of one.
-    vanished = runaway & (low == 0) & (estimate < VANISHED) & estimand.can_vanish
-    flags = np.where(at_end | vanished, BOUNDARY, np.where(runaway, DIVERGING, ""))
-    estimate = np.where(flags == DIVERGING, np.nan, np.where(vanished, 0, estimate))
-    return estimate, *np.where(flags == "", [sd, *ends], np.nan), flags
+        return logit(np.minimum((values - low) / (high - low), ALMOST_ONE))
+    return np.log(values) if np.isfinite(low) else values
+
+
+def _bounded(values: Floats, low: float, high: float) -> Floats:
+    if np.isfinite(high):
+        return low + (high - low) * expit(values)
+    return np.exp(values) if np.isfinite(low) else values

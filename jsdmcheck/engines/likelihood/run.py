@@ -9,12 +9,11 @@ from jsdmcheck.config.schema import Model
 from jsdmcheck.engines.interface import Fit, Maximum, Task
 from jsdmcheck.engines.likelihood import results
 from jsdmcheck.engines.likelihood.choice import EXACT, Choice, can_integrate, choose
-from jsdmcheck.engines.likelihood.guess import Guess
 from jsdmcheck.engines.likelihood.objective import Objective
-from jsdmcheck.engines.likelihood.results import Values
 from jsdmcheck.engines.likelihood.search import Climb, search
 from jsdmcheck.engines.likelihood.structure import Structure
 from jsdmcheck.engines.likelihood.uncertainty import Uncertainty
+from jsdmcheck.engines.likelihood.values import Values
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
@@ -27,7 +26,7 @@ MOST_CHECKED = 1e8  # cells times nodes
 def prepare(community: Community, model: Model) -> None:
     """Refuse what cannot be fitted, and evaluate the rest once so that its code is on disk."""
     choice = choose(community, model)
-    structure = Structure(community, model, Guess(community, None))
+    structure = Structure(community, model, None)
     with suppress(FloatingPointError, np.linalg.LinAlgError):  # A real fit will meet it again.
         Objective(structure, choice.computed_as, choice.nodes)(*structure.start)
 

@@ -7,7 +7,6 @@ import numpy as np
 from jsdmcheck.config.schema import Model
 from jsdmcheck.engines.interface import in_threads
 from jsdmcheck.engines.likelihood.choice import Choice
-from jsdmcheck.engines.likelihood.guess import Guess
 from jsdmcheck.engines.likelihood.newton import Ascent, maximise
 from jsdmcheck.engines.likelihood.objective import Objective
 from jsdmcheck.engines.likelihood.structure import Structure
@@ -40,7 +39,7 @@ def _attempt(
     community: Community, model: Model, choice: Choice, jitter: np.random.Generator | None
 ) -> Climb | None:
     try:
-        return climb(Structure(community, model, Guess(community, jitter)), choice)
+        return climb(Structure(community, model, jitter), choice)
     except (FloatingPointError, np.linalg.LinAlgError):
         return None
 

@@ -10,6 +10,8 @@ from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 from jsdmcheck.numerics.polynomial import Polynomial
 
 Symbols = np.ndarray  # of polynomials
+# Which parameters stay as they are: a mask, or a rule that picks them afresh at every step.
+Held = bool | Flags | Callable[[Floats], Flags]
 DATA, PARAMETER, LOCAL, NODE = "data", "parameter", "local", "node"
 FIRST_SD = 0.3  # of a latent variable given the data
 
@@ -62,15 +64,9 @@ class Unknowns:
     def data(self, columns: Floats) -> Symbols:
         return self.symbols(DATA, columns.T)
 
-    def shared(self, start: Any, held: Any = False) -> Symbols:
-        places = self._extend(np.ravel(start), np.ravel(held), (-np.inf, np.inf))
-        return self.symbols(PARAMETER, places).reshape(np.shape(start))
-
-    def gauged(self, start: Floats, rule: Callable[[Floats], Flags]) -> Symbols:
-        """Shared parameters, of which `rule` picks those to hold afresh at every step."""
-        self.gauges.append((self.start.size + np.arange(start.size).reshape(start.shape), rule))
-        self.df -= int(rule(start).sum())
-        return self.shared(start)
+    def shared(self, start: Floats, held: Held = False) -> Symbols:
+        places = self._extend(start, held, (-np.inf, np.inf))
+        return self.symbols(PARAMETER, places.ravel()).reshape(start.shape)
 
     def limits_at(self, parameters: Floats) -> Floats:
         limits = self.limits.copy()
@@ -86,12 +82,16 @@ class Unknowns:
         self,
         start: Floats,
         unit_of: Integers | None = None,
-        held: Any = False,
+        held: Held = False,
         limits: tuple = (-np.inf, np.inf),
     ) -> Symbols:
         """A symbol for each column of `start`, whose rows are species, sites or their units."""
         places = self._extend(start, held, limits)
-        return self.symbols(PARAMETER, (places if unit_of is None else places[unit_of]).T)
+        # One unit for all is on neither side, and can multiply a symbol of either.
+        return self.symbols(
+            PARAMETER,
+            (places if unit_of is None else places[unit_of] if len(places) > 1 else places[0]).T,
+        )
 
     def latent(self, start: Floats, unit_of: Integers, of_sites: bool = True) -> Symbols:
         size = start.shape[1]
@@ -109,12 +109,16 @@ class Unknowns:
         self.local = self.local or (self.latents[-1] if of_sites else None)
         return own[:size]
 
-    def _extend(self, start: Floats, held: Any, limits: tuple) -> Integers:
+    def _extend(self, start: Floats, held: Held, limits: tuple) -> Integers:
+        places = self.start.size + np.arange(start.size).reshape(start.shape)
+        if callable(held):
+            self.gauges.append((places, held))
+            self.df, held = self.df - int(held(start).sum()), False
         ends = np.array([np.where(held, start, end).ravel() for end in limits])
         self.df += int((ends[0] < ends[1]).sum())
         self.start = np.append(self.start, np.clip(start.ravel(), *ends))
         self.limits = np.hstack([self.limits, ends])
-        return np.arange(self.start.size - start.size, self.start.size).reshape(start.shape)
+        return places
 
     def values(self, symbols: Any, parameters: Floats, means: Floats, count: int) -> Floats:
         """By draw, site or species, and symbol, from draws of the parameters and the local means."""

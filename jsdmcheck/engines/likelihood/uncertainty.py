@@ -78,15 +78,15 @@ class Uncertainty:
             self.means + np.concatenate([0 * means[:1], means, -means]),
         )
 
-    def deviations(self, values: Floats) -> Floats:
+    def deviations(self, values: Floats, noise: float = NOISE) -> Floats:
         """From values on the stencil, which is the last axis, to changes per SD of each direction."""
         forward, back = np.split(values[..., 1:], 2, axis=-1)
         slopes = (forward - back) / (2 * self.steps)
-        return np.where((self.information < WEAK) & (np.abs(slopes) < NOISE), 0, slopes) * self.sds
+        return np.where((self.information < WEAK) & (np.abs(slopes) < noise), 0, slopes) * self.sds
 
-    def sd(self, values: Floats) -> tuple[Floats, Flags]:
+    def sd(self, values: Floats, noise: float = NOISE) -> tuple[Floats, Flags]:
         """The standard error, and whether it has no meaning because the estimate runs off."""
-        squares = self.deviations(values) ** 2
+        squares = self.deviations(values, noise) ** 2
         weak = squares[..., self.information < WEAK].sum(axis=-1)
         return np.sqrt(squares.sum(axis=-1)), ~(weak < RUNAWAY_SD**2)
 
