@@ -19,8 +19,10 @@ lint: $(READY)
 validate: $(READY)  ## Regenerate results/
 	$(BIN)/python benchmarks/record_results.py
 
-bench: $(READY)  ## Time the sampler beside Hmsc. Needs Rscript with Hmsc; DATA is optional
-	$(BIN)/python benchmarks/against_hmsc.py $(if $(DATA),--data $(DATA))
+bench: $(READY)  ## Time both engines beside their peers. Needs Rscript with glmmTMB and Hmsc
+	$(BIN)/python benchmarks/against_glmmtmb.py
+	$(BIN)/python benchmarks/against_gllvm.py $(if $(DATA),--data $(DATA))
+	$(BIN)/python benchmarks/against_hmsc.py $(if $(DATA),--data $(DATA)/planted)
 
 schema: $(READY)
 	$(BIN)/jsdmcheck schema config > docs/config.schema.json

@@ -4,7 +4,6 @@ from itertools import product
 from pathlib import Path
 from typing import get_args
 
-import click
 import numpy as np
 import pandas as pd
 
@@ -17,6 +16,7 @@ from jsdmcheck.model.families import family_named
 from jsdmcheck.storage.formats import csv_bytes
 
 RESULTS = Path("results", "methods.csv")
+NSIM = 20
 SIZES = ((60, 25), (150, 10))
 # The other families share a density with one of these, or are fitted exactly by every method.
 FAMILIES = [f for f in get_args(FamilyName) if f not in ("gaussian", "hurdle", "binomial_cloglog")]
@@ -36,9 +36,9 @@ def design(family, method, size):
 
 def scores(job):
     """Every method sees the same data sets. An estimate or an interval that is missing is a miss."""
-    family, method, size, nsim = job
+    family, method, size = job
     plan = Origin(design(family, method, size), None, {}).plan()
-    runs = [plan.experiment.attempt(Address(1, number + 1)) for number in range(nsim)]
+    runs = [plan.experiment.attempt(Address(1, number + 1)) for number in range(NSIM)]
     truth, estimate, lower, upper = np.moveaxis([run.values for run in runs if not run.error], 1, 0)
     labels = plan.labels
     found = {"converged": np.mean([run.converged for run in runs])}
@@ -52,16 +52,9 @@ def scores(job):
     return {"family": family, "n_sites": size[0], "n_species": size[1], "method": method} | found
 
 
-@click.command(help=__doc__)
-@click.option("--nsim", default=30, show_default=True)
-@click.option("--jobs", type=int)
-def main(nsim, jobs):
-    work = list(product(FAMILIES, get_args(Method), SIZES, [nsim]))
-    table = pd.DataFrame(as_finished(scores, work, cores(jobs), "Designs"))
+def record():
+    work = list(product(FAMILIES, get_args(Method), SIZES))
+    table = pd.DataFrame(as_finished(scores, work, cores(None), "Designs"))
     table = table.sort_values(["family", "n_sites", "method"])
     RESULTS.write_bytes(csv_bytes(table, 3))
     print(table.round(3).to_string(index=False))
-
-
-if __name__ == "__main__":
-    main()

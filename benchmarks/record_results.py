@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import click
+import likelihood_methods
+import ratio_tests
 
 import jsdmcheck
 from jsdmcheck.config.load import bundled_designs
@@ -67,6 +69,8 @@ PARTS = {
     **{name: partial(record, jsdmcheck.power, name, **own) for name, own in POWERS.items()},
     "seeds": record_seeds,
     "calibration": record_calibration,
+    "methods": likelihood_methods.record,
+    "ratio-tests": ratio_tests.record,
 }
 
 

@@ -2,11 +2,15 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 from jsdmcheck.model.families import Columns, family_named
+from jsdmcheck.model.families.normalisers import rising_product
+from jsdmcheck.numerics.taylor import Series
 
-TRIALS, PHI, WIDTHS = 7, 0.6, [0.5, 0.9]
+TRIALS, PHI, ODDS, WIDTHS = 7, 0.6, 0.3, [0.5, 0.9]
 
 
 def lognormal_poisson(y, at, variance=PHI):
@@ -29,6 +33,24 @@ def negative_binomial(y, at, phi=PHI):
     return stats.nbinom.logpmf(y, 1 / phi, 1 / (1 + phi * np.exp(at)))
 
 
+def inflated(plain):
+    return lambda y, at: np.log((ODDS * (y == 0) + np.exp(plain(y, at))) / (1 + ODDS))
+
+
+def poisson(y, at):
+    return stats.poisson.logpmf(y, np.exp(at))
+
+
+def tweedie(y, at, power=1.5, phi=PHI):
+    """A Poisson number of gamma pieces."""
+    rate, pieces = np.exp((2 - power) * at) / (phi * (2 - power)), np.arange(1, 3000)[:, None]
+    shape, scale = (2 - power) / (power - 1), phi * (power - 1) * np.exp((power - 1) * at)
+    terms = stats.poisson.logpmf(pieces, rate) + stats.gamma.logpdf(
+        y + (y == 0), pieces * shape, scale=scale
+    )
+    return np.where(y == 0, -rate, special.logsumexp(terms, axis=0))
+
+
 DENSITIES = {
     "probit": lambda y, at: stats.bernoulli.logpmf(y, special.ndtr(at)),
     "logit": lambda y, at: stats.bernoulli.logpmf(y, special.expit(at)),
@@ -36,16 +58,20 @@ DENSITIES = {
     "binomial": lambda y, at: stats.binom.logpmf(y, TRIALS, special.expit(at)),
     "binomial_cloglog": lambda y, at: stats.binom.logpmf(y, TRIALS, stats.gumbel_l.cdf(at)),
     "ordinal": ordinal,
-    "poisson": lambda y, at: stats.poisson.logpmf(y, np.exp(at)),
+    "poisson": poisson,
     "lognormal_poisson": lognormal_poisson,
     "negative_binomial": negative_binomial,
     "gaussian": lambda y, at: stats.norm.logpdf(y, at, PHI**0.5),
+    "zero_inflated_poisson": inflated(poisson),
+    "zero_inflated_negative_binomial": inflated(negative_binomial),
+    "tweedie": tweedie,
 }
 
 
 def parts(name):
     family = family_named(name, classes=4)
-    return family, np.array(WIDTHS if name == "ordinal" else [PHI][: family.extras], float)
+    extra = [PHI] * (family.extras - family.inflated) + [ODDS] * family.inflated
+    return family, np.array(WIDTHS if name == "ordinal" else extra, float)
 
 
 def terms(family, y, at, extra):
@@ -71,9 +97,69 @@ def test_density_and_derivatives(name):
     # These two have approximate derivatives, which only steer proposals.
     rough = {"lognormal_poisson": 0.15, "probit": 0.03}.get(name, 2e-3)
     np.testing.assert_allclose(found.score, (above - below) / 0.02, atol=rough, rtol=1e-3)
-    np.testing.assert_allclose(
-        found.curvature, (2 * here - above - below) / 1e-4, atol=rough, rtol=0.01
+    curvature = np.maximum(2 * here - above - below, 0) / 1e-4
+    np.testing.assert_allclose(found.curvature, curvature, atol=rough, rtol=0.01)
+
+
+def exact_terms(family, y, at, extra, order=0):
+    trials = np.full((y.size, 1), TRIALS if family.repeated else 1.0)
+    logs = [Series.variable(None, np.log([own]), order) for own in extra]
+    series = family.log_density(y[:, None], trials, Series.variable(0, at[:, None], order), logs)
+    return (series + family.normaliser(y[:, None], trials, extra[:, None])[0]).map(np.ravel)
+
+
+@pytest.mark.parametrize("name", DENSITIES)
+def test_the_double_precision_density_and_its_four_derivatives(name):
+    (family, extra), rng = parts(name), np.random.default_rng(0)
+    at = rng.uniform(-3, 2, 60)
+    y = draw(family, at + rng.normal(0, 1, 60), extra, rng)
+    below, here, above = (exact_terms(family, y, at + h, extra, 4) for h in (-1e-5, 0, 1e-5))
+    np.testing.assert_allclose(here.value, DENSITIES[name](y, at), atol=1e-6)
+    for _ in range(4):
+        slope = (above.value - below.value) / 2e-5
+        below, here, above = (own.derivative(0) + 0 * at for own in (below, here, above))
+        np.testing.assert_allclose(
+            here.value, slope, atol=2e-3 if "lognormal" in name else 1e-6, rtol=1e-5
+        )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name in DENSITIES
+        if family_named(name).loose_bound or family_named(name).exact_bound
+    ],
+)
+def test_a_closed_form_is_a_bound_and_some_are_exact(name):
+    (family, extra), rng = parts(name), np.random.default_rng(0)
+    y = draw(family, at := rng.uniform(-2, 2, 30), extra, rng)
+    z, weights = special.roots_hermitenorm(30)
+    mean = sum(
+        w * exact_terms(family, y, at + 0.7 * t, extra).value
+        for t, w in zip(z, weights / weights.sum(), strict=True)
     )
+    at, half, *logs = (Series.variable(None, own, 0) for own in (at, 0.245, *np.log(extra)))
+    bound = (
+        family.bound(y, at, half, logs).value
+        + family.normaliser(y[:, None], y, extra[:, None])[0, :, 0]
+    )
+    assert (bound <= mean + 1e-8).all() and np.allclose(bound, mean) == family.exact_bound
+
+
+@given(st.integers(0, 3000), st.floats(-25, 8))
+def test_the_rising_product_holds_down_to_a_vanishing_dispersion(y, log_dispersion):
+    terms, out = np.arange(y) * np.exp(log_dispersion), np.empty((3, 1, 1))
+    rising_product(np.array([[y]], float), np.exp([log_dispersion]), out)
+    exact = np.log1p(terms).sum(), (terms / (1 + terms)).sum(), (terms / (1 + terms) ** 2).sum()
+    np.testing.assert_allclose(out.ravel(), exact, atol=1e-8, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("power", "phi"), [(1.1, 0.05), (1.6, 0.02), (1.9, 5.0)])
+def test_the_tweedie_series_with_few_pieces_and_many(power, phi):
+    y, family = np.array([0, 0.01, 0.7, 3, 40]), family_named("tweedie", power=power)
+    found = exact_terms(family, y, np.log(y + 0.5), np.array([phi])).value
+    np.testing.assert_allclose(found, tweedie(y, np.log(y + 0.5), power, phi), atol=1e-8)
 
 
 @pytest.mark.parametrize("dispersion", [0.01, 9.0])
@@ -96,7 +182,9 @@ def test_a_missing_record_contributes_nothing(name):
     assert not np.any(family.terms(zeros, zeros, np.float32([-80, 0, 80]), extra))
 
 
-@pytest.mark.parametrize("name", [name for name in DENSITIES if name != "gaussian"])
+@pytest.mark.parametrize(
+    "name", [name for name in DENSITIES if name not in ("gaussian", "tweedie")]
+)
 def test_draws_follow_the_density(name):
     family, extra = parts(name)
     y = draw(family, np.full(100_000, 0.4), extra, np.random.default_rng(1))

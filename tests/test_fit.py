@@ -29,7 +29,7 @@ def frames(y, **covariates):
 
 def test_the_example_converges_and_recovers_its_truth(birds):
     record = json.loads((birds.folder / "fit.json").read_text())
-    expected = {"converged": True, "n_sites": 120, "n_species": 15, "format_version": 1}
+    expected = {"converged": True, "n_sites": 120, "n_species": 15, "format_version": 2}
     assert record.items() >= expected.items()
     table = pd.read_csv(birds.folder / "estimates.csv")
     assert " ".join(table).startswith(
@@ -182,13 +182,20 @@ def test_a_damaged_or_newer_fit_is_not_believed(birds_copy):
             jsdmcheck.load_fit(birds_copy)
 
 
-def test_a_fit_stored_in_format_1_still_opens():
-    """The folder was written by the first release, and must never be regenerated."""
-    stored = Path(__file__).parent / "stored" / "format-1"
+@pytest.mark.parametrize("name", ["format-1", "format-1-levels", "format-2"])
+def test_a_stored_fit_still_opens(name, monkeypatch):
+    """Each folder was written by the release that had its format, and must never be regenerated."""
+    stored = Path(__file__).parent / "stored" / name
     found = jsdmcheck.predict(stored, stored / "sites.csv").predictions
     expected = pd.read_csv(stored / "predictions.csv", keep_default_na=False)
     assert found.species.tolist() == expected.species.tolist()
-    np.testing.assert_allclose(found.estimate, expected.estimate, atol=1e-5)
+    np.testing.assert_allclose(
+        found[["estimate", "lower"]], expected[["estimate", "lower"]], atol=1e-5
+    )
+    monkeypatch.setattr("jsdmcheck.commands.redraw.figure_files", lambda findings, record: {})
+    assert "## Ordination" in (jsdmcheck.redraw(stored, out="again") / "report.md").read_text(
+        "utf-8"
+    )
 
 
 def test_a_fit_too_large_for_memory_is_refused_with_the_estimate(birds):

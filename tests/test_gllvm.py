@@ -27,7 +27,8 @@ def test_every_recorded_likelihood_is_equalled_or_beaten(reference_data):
     rows = models.usable_rows(reference_data)
     assert len(rows) > 50
     for row in rows[rows.model != "spiders_group"].itertuples():
-        found = maximum(reference_data, row.model, row.method)
+        # The default starts begin with these.
+        found = maximum(reference_data, row.model, row.method, starts=2)
         assert found["loglik"] > row.loglik - 0.05, (row.model, row.method)
         assert found["df"] == row.df + models.restrictions(row.model), row.model
         if abs(found["loglik"] - row.loglik) < 0.002:

@@ -208,7 +208,7 @@ class Model(Section):
     constraints: Literal["minimal", "gllvm"] = "minimal"
     """gllvm adds that package's restrictions, which depend on the order of the species."""
     starts: Annotated[int, Field(ge=1, le=1000)] | None = None
-    """Starting points, of which the best is kept. By default 5, or 2 for a large table."""
+    """Starting points, of which the best is kept. By default 8, and down to 2 for a large table."""
     nodes: Annotated[int, Field(ge=3, le=41)] | None = None
     """For quadrature: nodes along each axis."""
     tweedie_power: Annotated[float, Field(ge=1.05, le=1.95)] = 1.5

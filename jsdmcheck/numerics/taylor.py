@@ -89,6 +89,7 @@ def softplus(x: Series) -> Series:
     return x.compose(value, p, pq, lambda: pq * (1 - 2 * p), lambda: pq * (1 - 6 * pq))
 
 
+@np.errstate(over="ignore")
 def log_complement(x: Series) -> Series:
     """log(1 - e^x), for a negative x."""
     q = 1 / np.expm1(-x.value)

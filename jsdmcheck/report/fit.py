@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from jsdmcheck.analysis.estimates import Estimated
 from jsdmcheck.analysis.findings import Findings
 from jsdmcheck.analysis.maximum import MaximumFindings
+from jsdmcheck.config.schema import Config
 from jsdmcheck.report import maximum, sampled
 from jsdmcheck.report.figures import FIGURES
 from jsdmcheck.report.pages import render
@@ -32,7 +33,7 @@ def report_pages(
         {name: files[path] for name in FIGURES if (path := f"figures/{name}.png") in files},
         linked=True,
         record=record,
-        config=record["config"],
+        config=Config.model_validate(record["config"]),
         headline=headline(record),
         validation=validation,
         notes=findings.dataset.notes,

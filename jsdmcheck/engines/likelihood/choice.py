@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from jsdmcheck.config.schema import Model
 from jsdmcheck.engines.likelihood.terms import PLAIN
 from jsdmcheck.errors import InputError
 from jsdmcheck.limits import require_memory
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Gaussian
+from jsdmcheck.model.ordination import KINDS
 
 # For every family it recovers planted truth best, or as well as any: see results/methods.csv.
 DEFAULT_METHOD = "tight_variational"
 NODES = {1: 15, 2: 9, 3: 6, 4: 4}  # along each of so many axes
 QUADRATIC_NODES = {1: 7, 2: 5, 3: 4, 4: 3}  # for the variational bound of a quadratic model
 MOST_RANDOM_COEFFICIENTS = 60
-LARGE = 100_000  # cells
+CELL_STARTS = 100_000  # a large table gets fewer starts
 EXACT, BOUND, LOOSE_BOUND = "exact", "lower bound", "loose lower bound"
 
 
@@ -50,9 +53,9 @@ def choose(community: Community, model: Model) -> Choice:
     if families == {Gaussian()} and _is_single(community, model) and not model.quadratic:
         objective = EXACT
     has_axes = model.factors or model.ordination or model.levels
-    starts = 1 if not has_axes else 2 if community.y.size > LARGE else 15 if model.quadratic else 5
+    starts = int(np.clip(CELL_STARTS // community.y.size, 2, 8)) * (2 if model.quadratic else 1)
     _require_room(community, model, sum(sizes), nodes ** sizes[0] if nodes else 1)
-    return Choice(method, objective, nodes, model.starts or starts)
+    return Choice(method, objective, nodes, model.starts or (starts if has_axes else 1))
 
 
 def methods_for(community: Community, model: Model) -> list[str]:
@@ -107,6 +110,8 @@ def _problems(community: Community, model: Model) -> Iterator[str]:
     if most >= min(n, m):
         yield f"There must be fewer axes than the {m:,} species and {n:,} sites. Lower model.factors."
     for level in community.levels:
+        if level.name in KINDS:
+            yield f"{level.name} is the name of a kind of axis. Give the level another."
         if model.levels[level.name].factors >= level.sizes.size:
             yield f"The level {level.name} has {level.sizes.size} units, and needs fewer factors than that."
     if model.slope_model != "free" and len(community.terms) - inside < 2:

@@ -16,6 +16,7 @@ from jsdmcheck.engines.likelihood.terms import PLAIN
 from jsdmcheck.numerics.arrays import Flags, Floats
 
 WEAK = 1e-3  # information: a standard error above 30 on the link scale
+NO_INFORMATION, UNDER_WAY = 1e-5, 0.02  # the second is the length of a further Newton step
 STEP_IN_SDS, LONGEST_STEP = 0.05, 0.02
 NOISE = 3e-4  # in a slope along a weak direction, from single precision and an unfinished search
 RUNAWAY_SD = 3.0
@@ -29,6 +30,7 @@ class Uncertainty:
     directions: Floats  # (directions, parameters)
     following: Floats  # (directions, units, latent variables)
     information: Floats  # along each
+    runaway: Flags  # along each, the search was still under way, or nothing changes
     gradient: float  # the largest in any direction, per standard error
     least_information: float
 
@@ -50,10 +52,11 @@ class Uncertainty:
             following += (directions @ moves.T).reshape(following.shape)
             following[-size:] = np.moveaxis(mean_and_root(end.local, size)[1], 2, 0)
         information = np.concatenate([values, np.zeros(stopped.size), np.ones(size)])
-        gradient = float(
-            (np.abs(end.gradient[free] @ vectors) / np.maximum(values, WEAK) ** 0.5).max()
-        )
-        return cls(end, directions, following, information, gradient, float(values[0]))
+        slopes = np.abs(end.gradient[free] @ vectors)
+        runaway = information < WEAK
+        runaway[: values.size] &= (slopes > UNDER_WAY * values) | (values < NO_INFORMATION)
+        gradient = float((slopes / np.maximum(values, WEAK) ** 0.5).max())
+        return cls(end, directions, following, information, runaway, gradient, float(values[0]))
 
     @cached_property
     def sds(self) -> Floats:
@@ -87,7 +90,7 @@ class Uncertainty:
     def sd(self, values: Floats, noise: float = NOISE) -> tuple[Floats, Flags]:
         """The standard error, and whether it has no meaning because the estimate runs off."""
         squares = self.deviations(values, noise) ** 2
-        weak = squares[..., self.information < WEAK].sum(axis=-1)
+        weak = squares[..., self.runaway].sum(axis=-1)
         return np.sqrt(squares.sum(axis=-1)), ~(weak < RUNAWAY_SD**2)
 
     def draws(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:

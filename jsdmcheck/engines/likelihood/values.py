@@ -8,7 +8,7 @@ import numpy as np
 
 from jsdmcheck.engines.likelihood.axes import AxisSet
 from jsdmcheck.engines.likelihood.structure import Structure
-from jsdmcheck.model.ordination import CONSTRAINED, FIXED, AxisDraws
+from jsdmcheck.model.ordination import CONCURRENT, CONSTRAINED, FIXED, AxisDraws
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.numerics.arrays import Flags, Floats
 
@@ -104,6 +104,13 @@ class Values:
         scores, loadings = self.by_site(own.scores), self.by_species(own.loadings)
         coefficients, spread = self.shared(own.coefficients), self.shared(own.spread)
         curvature = self.by_species(own.bends) ** 2
+        if shared := self._shared_part():
+            concurrent, constrained, mixing = shared
+            if own.kind == CONCURRENT:
+                scores -= self.by_site(constrained.scores) @ mixing
+                coefficients -= self.shared(constrained.coefficients) @ mixing
+            elif own.kind == CONSTRAINED:
+                loadings += self.by_species(concurrent.loadings) @ mixing.mT
         if own.kind in (FIXED, CONSTRAINED) and self.structure.reference:
             loadings -= loadings[:, reliable].mean(axis=1, keepdims=True)
         if own.kind == FIXED and not curvature.size:
@@ -116,3 +123,18 @@ class Values:
         return AxisDraws(scores, loadings, coefficients, spread, curvature).aligned(
             covariance, reliable
         )
+
+    def _shared_part(self) -> tuple[AxisSet, AxisSet, Floats] | None:
+        """Concurrent axes can hold any part of constrained ones. That part is given back."""
+        structure, by_kind = self.structure, {own.kind: own for own in self.structure.axes}
+        axes, x = structure.model.ordination, structure.community.x
+        if not (axes and axes.concurrent and axes.constrained) or axes.random or structure.squares:
+            return None
+        sets, inside = (
+            (by_kind[CONCURRENT], by_kind[CONSTRAINED]),
+            list(structure.community.in_axes),
+        )
+        first, second = (
+            (x - x.mean(axis=0))[:, inside] @ self.shared(own.coefficients) for own in sets
+        )
+        return *sets, np.linalg.pinv(second) @ first
