@@ -20,7 +20,7 @@ from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.numerics.diagnostics import Summary
 from jsdmcheck.seeds import CHAINS, CHECKS, generator
 
-SIMULATED_CELLS, SIMULATIONS = 3e7, (200, 2000)
+SIMULATED_CELLS, SIMULATIONS = 1e7, (200, 2000)
 
 
 @dataclass(frozen=True)

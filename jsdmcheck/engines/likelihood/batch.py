@@ -15,7 +15,7 @@ from jsdmcheck.numerics.arrays import Floats, Integers
 from jsdmcheck.numerics.taylor import Series
 
 LOCAL_STEPS = 80
-NEAR = 1e-3  # with less than this to gain, a Newton step needs no check
+NEAR = 0.01  # with less than this to gain, a Newton step needs no check
 
 
 class Point(NamedTuple):

@@ -13,7 +13,7 @@ from jsdmcheck.engines.likelihood.structure import Structure
 from jsdmcheck.model.community import Community
 
 TOLERANCE = 1e-6  # in the log-likelihood
-ROUGH_TOLERANCE = 0.5
+ROUGH_TOLERANCE, GRID_TOLERANCE, ROUGH_NODES = 0.5, 1e-4, 3
 
 
 class Climb(NamedTuple):
@@ -45,14 +45,13 @@ def _attempt(
 
 
 def climb(structure: Structure, choice: Choice) -> Climb:
-    """The methods that sum over nodes are dear, so a closed form takes the first steps."""
-    unknowns, families = structure.unknowns, structure.community.columns.families
-    parameters, local = structure.start
-    dear = choice.method in ("quadrature", "tight_variational") and not structure.squares
-    if dear and (choice.nodes or any(family.loose_bound for family in families)):
-        rough = Objective(structure, "variational")
-        end = maximise(rough, rough(parameters, local), unknowns.limits_at, ROUGH_TOLERANCE).end
+    """Sums over nodes are dear, so a closed form or a coarse grid takes the first steps."""
+    limits_at, (parameters, local) = structure.unknowns.limits_at, structure.start
+    has_closed_form = any(family.loose_bound for family in structure.community.columns.families)
+    if choice.nodes or (choice.method == "tight_variational" and has_closed_form):
+        nodes, tolerance = (ROUGH_NODES, GRID_TOLERANCE) if structure.squares else (0, ROUGH_TOLERANCE)
+        rough = Objective(structure, "variational", nodes)
+        end = maximise(rough, rough(parameters, local), limits_at, tolerance).end
         parameters, local = end.parameters, end.local
     objective = Objective(structure, choice.computed_as, choice.nodes)
-    start = objective(parameters, local)
-    return Climb(objective, maximise(objective, start, unknowns.limits_at, TOLERANCE))
+    return Climb(objective, maximise(objective, objective(parameters, local), limits_at, TOLERANCE))
