@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from conftest import ROOT
 from helpers import cli
 
@@ -25,6 +26,31 @@ def test_the_tutorial_runs():
         assert (program, done.exit_code) == ("jsdmcheck", 0), done.output
     assert "**Certified** at this design" in Path("runs/birds/fit/report.md").read_text("utf-8")
     for script in blocks("tutorial.md", "python"):
+        exec(script, {})
+
+
+@pytest.mark.parametrize(
+    ("page", "configs", "claims"),
+    [
+        (
+            "ordination.md",
+            ["ants/ordination.yaml", "ants/traits.yaml"],
+            {"families": "negative_binomial", "covariates": "~ canopy + litter", "test": "hairiness"},
+        ),
+        ("predictors.md", ["spiders/axes.yaml"], {"ranks": "4 constrained", "kinds": "2 concurrent"}),
+    ],
+)
+def test_the_ordination_pages_run_and_the_stated_models_win(page, configs, claims, no_figures):
+    first, *commands = (shlex.split(line)[1:] for block in blocks(page, "sh") for line in block.splitlines())
+    assert cli(*first).exit_code == 0
+    for path, text in zip(configs, blocks(page, "yaml"), strict=True):
+        Path(path).write_text(text, encoding="utf-8")
+    for arguments in commands:
+        done = cli(*arguments, "--set", "model.starts=1", "--jobs", 1)
+        assert done.exit_code == 0, done.output
+        assert claims.pop(arguments[-1], "") in done.stdout.splitlines()[0]
+    assert not claims
+    for script in blocks(page, "python"):
         exec(script, {})
 
 
