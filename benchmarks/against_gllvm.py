@@ -36,7 +36,8 @@ def large(name, config, folder):
     result = jsdmcheck.fit(config, out=folder, overwrite=True, quiet=True)
     elapsed, cpu = time.monotonic() - clocks[0], time.process_time() - clocks[1]
     print(
-        f"{name}: one start {one:.1f} CPU s; all of fit {elapsed:.1f} s, {cpu:.1f} CPU s. {result.summary}"
+        f"{name}: one start {one:.1f} CPU s; all of fit {elapsed:.1f} s, {cpu:.1f} CPU s.",
+        result.summary,
     )
 
 
@@ -48,7 +49,7 @@ def main(data):
         print(table.round(3).to_string(index=False))
         slow = table.ratio[table.gllvm > 1]
         print(
-            f"Where gllvm takes over a second: ratios {slow.min():.1f} to {slow.max():.0f}, median {slow.median():.0f}"
+            f"Over a second: ratios {slow.min():.1f} to {slow.max():.0f}, median {slow.median():.0f}"
         )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

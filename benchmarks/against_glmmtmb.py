@@ -44,7 +44,8 @@ def main():
             dataset, fit, ours = timed(config, method="laplace", starts=1)
             own, default = in_recorded_units(dataset, fit).maximum, timed(config)[2]
             print(
-                f"{family}, {size[0]} x {size[1]}: glmmTMB {loglik:.3f} on {df:.0f} df in {theirs:.2f} s; "
+                f"{family}, {size[0]} x {size[1]}: "
+                f"glmmTMB {loglik:.3f} on {df:.0f} df in {theirs:.2f} s; "
                 f"ours {own.loglik:.3f} on {own.df} df in {ours:.3f} s; ratio {theirs / ours:.0f}. "
                 f"Our default method and starts: {default:.2f} s",
                 flush=True,

@@ -35,7 +35,7 @@ def design(family, method, size):
 
 
 def scores(job):
-    """Every method sees the same data sets. An estimate or an interval that is missing is a miss."""
+    """Every method sees the same data sets. A missing estimate or interval is a miss."""
     family, method, size = job
     plan = Origin(design(family, method, size), None, {}).plan()
     runs = [plan.experiment.attempt(Address(1, number + 1)) for number in range(NSIM)]

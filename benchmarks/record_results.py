@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import click
+import conditional_prediction
 import likelihood_methods
 import ratio_tests
 
@@ -49,6 +50,7 @@ def record_calibration():
 VERDICTS = {name: {"design": name} for name in bundled_designs()} | {
     "default-15-sites": {"settings": {"design.n_sites": 15}},
     "default-hmsc-priors": {"settings": {"model.priors": "hmsc"}},
+    "areal-as-point-equal": {"design": "areal-as-point", "settings": {"design.area": "1.6"}},
 }
 POWERS = {
     "default-power": {"vary": {"n_sites": None}, "estimand": "latcor"},
@@ -69,6 +71,7 @@ PARTS = {
     **{name: partial(record, jsdmcheck.power, name, **own) for name, own in POWERS.items()},
     "seeds": record_seeds,
     "calibration": record_calibration,
+    "conditional": conditional_prediction.record,
     "methods": likelihood_methods.record,
     "ratio-tests": ratio_tests.record,
 }

@@ -35,13 +35,23 @@ def test_the_tutorial_runs():
         (
             "ordination.md",
             ["ants/ordination.yaml", "ants/traits.yaml"],
-            {"families": "negative_binomial", "covariates": "~ canopy + litter", "test": "hairiness"},
+            {
+                "families": "negative_binomial",
+                "covariates": "~ canopy + litter",
+                "test": "hairiness",
+            },
         ),
-        ("predictors.md", ["spiders/axes.yaml"], {"ranks": "4 constrained", "kinds": "2 concurrent"}),
+        (
+            "predictors.md",
+            ["spiders/axes.yaml"],
+            {"ranks": "4 constrained", "kinds": "2 concurrent"},
+        ),
     ],
 )
 def test_the_ordination_pages_run_and_the_stated_models_win(page, configs, claims, no_figures):
-    first, *commands = (shlex.split(line)[1:] for block in blocks(page, "sh") for line in block.splitlines())
+    first, *commands = (
+        shlex.split(line)[1:] for block in blocks(page, "sh") for line in block.splitlines()
+    )
     assert cli(*first).exit_code == 0
     for path, text in zip(configs, blocks(page, "yaml"), strict=True):
         Path(path).write_text(text, encoding="utf-8")

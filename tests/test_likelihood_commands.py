@@ -145,9 +145,10 @@ def test_subsets_are_ranked_and_only_neighbours_that_differ_in_coefficients_are_
         "~ 1",
         "~ light",
         "~ moss",
+        "~ moss + light",
         "~ moss + light + moss:light",
     ]
-    assert models.aicc.is_monotonic_increasing and len(result.tests) == 8
+    assert models.aicc.is_monotonic_increasing and len(result.tests) == 10
     for test in result.tests.itertuples():
         small, large = models.loc[test.simpler], models.loc[test.larger]
         assert small.factors == large.factors
@@ -197,6 +198,7 @@ def test_cross_validation_takes_likelihood_models_and_new_families(survey):
         ({"families": ["poisson", "probit"]}, "different records"),
         ({"families": ["poisson", "tweedie"]}, "different records"),
         ({"folds": 3, "settings": {"model.site_effect": "fixed"}}, "only its own sites"),
+        ({"vary": {"model.scores": ["random", "fixed"]}}, "Only some of these"),
         ({"criterion": "dic"}, "aicc, aic or bic"),
     ],
 )
@@ -265,3 +267,22 @@ def test_the_samplers_ordination_matches_the_likelihoods(birds, no_figures):
         assert pd.Series((first @ left @ right).ravel()).corr(pd.Series(second.ravel())) > 0.9
     own = birds.tables["site_scores.csv"]
     assert (own.score**2 + own.score_sd**2).mean() == pytest.approx(1, abs=0.1)
+
+
+def test_abundances_that_are_fitted_exactly_leave_no_maximum(survey, no_figures):
+    y = survey.community.assign(sp004=np.pad([3, 1, 7], (0, 47)))
+    result = jsdmcheck.fit(config(survey, y, family="hurdle", formula="~ moss + light", factors=0))
+    assert not result.converged and "'sp004 (abundance)'" in result.summary
+    assert result.estimates.query("species == 'sp004 (abundance)'").sd.isna().all()
+
+
+def test_a_diverging_species_is_kept_out_of_every_total(survey, no_figures):
+    y = survey.community.assign(sp004=np.nan)
+    result = jsdmcheck.fit(config(survey, y, formula="~ moss"))
+    shares = (
+        result.tables["variance.csv"].query("component == 'moss'").set_index("species").estimate
+    )
+    assert "sp004" not in shares and shares[""] == pytest.approx(shares[1:].mean())
+    assert "of 9 responses are positive" in (result.folder / "report.md").read_text("utf-8")
+    assert jsdmcheck.predict(result.folder, survey.sites[:2]).richness.estimate.isna().all()
+    assert not jsdmcheck.compare(config(survey, y), folds=2, jobs=1).models.converged.any()

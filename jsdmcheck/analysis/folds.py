@@ -80,7 +80,8 @@ def hold_out(job: tuple[Candidate, Integers, int, int]) -> HeldOut:
     placements = [level.held_out(folds != fold) for level in dataset.community.levels]
     expected = expectations(post, test, placements)
     log_score = scores.log_predictive_density(scores.log_likelihoods(post, test, placements, rng))
-    return HeldOut(candidate.name, fold, expected, log_score, fit.converged)
+    exists = fit.maximum is None or not fit.maximum.diverging.any()
+    return HeldOut(candidate.name, fold, expected, log_score, fit.converged and exists)
 
 
 def score_candidates(

@@ -33,8 +33,10 @@ def analyse_maximum(
 ) -> MaximumFindings:
     assert maximum.predictor is not None
     variance = pd.DataFrame()
-    if dataset.model.describes_new_sites:
-        shares = partition_variance(dataset, Posterior(maximum.point, dataset.community))
+    if dataset.model.describes_new_sites and not maximum.diverging.all():
+        shares = partition_variance(
+            dataset, Posterior(maximum.point, dataset.community), ~maximum.diverging
+        )
         variance = shares.drop(columns=["lower", "upper"])
     return MaximumFindings(
         dataset=dataset,

@@ -13,36 +13,37 @@ from jsdmcheck.analysis.maximum import criteria, maximum_alone
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.engines.likelihood.choice import EXACT, LOOSE_BOUND, choose
 from jsdmcheck.errors import InputError, listing
+from jsdmcheck.model.community import Community
 from jsdmcheck.numerics.arrays import Floats
 
-MOST_SUBSET_VARIABLES = 10
+MOST_SUBSET_TERMS = 10
 SAME = 0.1  # in the log-likelihood: starts that end this close agree
 TEST_COLUMNS = ["simpler", "larger", "statistic", "df", "p"]
 
 
 def covariate_subsets(dataset: Dataset) -> Iterator[Dataset]:
-    """With each subset of the formula's covariates. An interaction stays only with all of its own."""
+    """With each subset of the formula's terms. An interaction stays only with all of its parts."""
     community, columns = dataset.community, dataset.coding.columns
-    outside = [c for a, c in enumerate(columns) if a not in community.in_axes]
-    variables = list(dict.fromkeys(name for column in outside for name in column.variables))
-    if len(variables) > MOST_SUBSET_VARIABLES:
+    outside = {own.term for a, own in enumerate(columns) if a not in community.in_axes}
+    every = ([piece.label for piece in term] for term in dataset.coding.formula.terms)
+    parts = {":".join(own): set(own) for own in every if ":".join(own) in outside}
+    if len(parts) > MOST_SUBSET_TERMS:
         raise InputError(
-            f"--subsets takes up to {MOST_SUBSET_VARIABLES} covariates, and the formula has "
-            f"{len(variables)}. List the candidates with --formula."
+            f"--subsets takes up to {MOST_SUBSET_TERMS} terms, and the formula has {len(parts)}. "
+            "List the candidates with --formula."
         )
-    for size in range(dataset.model.slope_model != "free", len(variables) + 1):
-        for chosen in combinations(variables, size):
-            left_out = set(variables) - set(chosen)
-            kept = [a for a, column in enumerate(columns) if not left_out & set(column.variables)]
-            terms = dict.fromkeys(columns[a].term for a in kept[1:] if a not in community.in_axes)
-            smaller = replace(
-                community,
-                x=community.x[:, kept],
-                terms=tuple(community.terms[a] for a in kept),
-                in_axes=tuple(map(kept.index, community.in_axes)),
-            )
-            model = dataset.model.model_copy(update={"formula": f"~ {' + '.join(terms) or 1}"})
-            yield replace(dataset, community=smaller, model=model)
+    for size in range(dataset.model.slope_model != "free", len(parts) + 1):
+        for chosen in combinations(parts, size):
+            left_out = parts.keys() - chosen
+            if not any(parts[out] < parts[term] for out in left_out for term in chosen):
+                kept = [a for a, column in enumerate(columns) if column.term not in left_out]
+                model = dataset.model.model_copy(update={"formula": f"~ {' + '.join(chosen) or 1}"})
+                yield replace(dataset, community=_with_terms(community, kept), model=model)
+
+
+def _with_terms(community: Community, kept: list[int]) -> Community:
+    terms, in_axes = (community.terms[a] for a in kept), map(kept.index, community.in_axes)
+    return replace(community, x=community.x[:, kept], terms=tuple(terms), in_axes=tuple(in_axes))
 
 
 def require_one_objective(candidates: Sequence[Candidate]) -> None:
@@ -51,7 +52,13 @@ def require_one_objective(candidates: Sequence[Candidate]) -> None:
     if len(methods := {own.method for own in choices if own.objective != EXACT}) > 1:
         raise InputError(
             f"These models use the methods {listing(sorted(methods))}. Each approximates the "
-            "likelihood differently, so their criteria cannot be compared. Give all the same method."
+            "likelihood differently, so their criteria cannot be compared. Use one method for all."
+        )
+    models = [own.dataset.model for own in candidates]
+    if len({(model.scores, model.site_effect == "fixed") for model in models}) > 1:
+        raise InputError(
+            "Only some of these models have fixed scores or fixed site effects. Their likelihood "
+            "is given each site's values, and the others' is not, so the two cannot be compared."
         )
     objectives = {own.objective for own in choices}
     if LOOSE_BOUND in objectives and len(objectives) > 1:
@@ -78,7 +85,7 @@ def fit_candidate(job: tuple[Candidate, int]) -> dict:
         | criteria(candidate.dataset, own)
         | {"converged": fit.converged, "starts": own.starts.size}
         | {"starts_at_best": int((own.starts > own.loglik - SAME).sum())}
-        | {"diverging_species": int((own.runaway_coefficients | own.runaway_loadings).sum())}
+        | {"diverging_species": int(own.diverging.sum())}
         | {"diverging_loadings": int(own.runaway_loadings.sum())}
     )
 
@@ -92,6 +99,11 @@ def _structure(dataset: Dataset) -> str:
         f"quadratic ({model.quadratic})": model.quadratic,
         f"slopes: {model.slope_model}": model.slope_model != "free",
         "fixed scores": model.scores == "fixed",
+        f"offset {model.known_part}": model.known_part,
+        f"trials {model.trials}": model.trials,
+        f"power {model.tweedie_power}": "tweedie" in (model.family, *model.families.values()),
+        "gllvm's constraints": model.constraints == "gllvm",
+        **{f"{name}: {family}": True for name, family in model.families.items()},
     }
     if axes:
         parts[f"{axes.constrained} constrained"], parts[f"{axes.concurrent} concurrent"] = (

@@ -7,13 +7,15 @@ from jsdmcheck.analysis.intervals import interval
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.model.parameters import SITE_LEVEL
 from jsdmcheck.model.posterior import Posterior
-from jsdmcheck.numerics.arrays import Floats
+from jsdmcheck.numerics.arrays import Flags, Floats
 
 UNEXPLAINED = "unexplained"
 
 
-def partition_variance(dataset: Dataset, post: Posterior) -> pd.DataFrame:
-    """Shares by species and component; rows with a blank species are the mean over species."""
+def partition_variance(
+    dataset: Dataset, post: Posterior, sound: Flags | bool = True
+) -> pd.DataFrame:
+    """Shares by species and component; rows with a blank species are the mean over the sound."""
     groups = _term_groups(dataset)
     levels = _level_variances(post)
     components = pd.DataFrame(
@@ -24,13 +26,14 @@ def partition_variance(dataset: Dataset, post: Posterior) -> pd.DataFrame:
     )
     covariance = np.atleast_2d(np.cov(dataset.community.x, rowvar=False))
     tables, total = [], np.zeros((2, len(components), post.n_draws))
-    for j, name in enumerate(post.community.species):
+    chosen = np.flatnonzero(np.broadcast_to(sound, len(post.beta)))
+    for j in chosen:
         parts = _fixed_parts(post.beta[j], covariance, list(groups.values()))
         shares = _shares(
             np.array([*parts, *(v[j] for v in levels.values()), post.unexplained_variance[j]])
         )
-        tables.append(_table(components, name, shares))
-        total += shares / len(post.beta)
+        tables.append(_table(components, post.community.species[j], shares))
+        total += shares / chosen.size
     return pd.concat([_table(components, "", total), *tables], ignore_index=True)
 
 

@@ -41,7 +41,8 @@ def read_candidates(analyses: list[Analysis], group: str | None, subsets: bool) 
             raise InputError(
                 f"Model {number} and model 1 have different records, so their scores cannot be "
                 "compared. They need the same sites and species, in one order, and families that "
-                "read them alike. Either all have model.detection, or none."
+                "read them alike: the density of a measurement is not the probability of a count. "
+                "Either all have model.detection, or none."
             )
         for own in covariate_subsets(dataset) if subsets else [dataset]:
             candidates.append(

@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from jsdmcheck.analysis.gradients import along
 from jsdmcheck.analysis.prediction import FIGURES, MEAN_FIGURES, predict_sites
+
+SITE_FIGURES: list[str] = []
 from jsdmcheck.analysis.spatial import map_of
 from jsdmcheck.data import joins
 from jsdmcheck.data.dataset import Dataset
@@ -114,11 +116,11 @@ def _from(saved: SavedFit, draws: Parameters, tables: Callable[[Posterior], Tabl
         for table, own in zip((cells, richness), at_estimates, strict=True):
             table.update(own.filter(["estimate", "mean"]))
         columns = saved.dataset.community.columns
-        diverging = columns.owners[
-            saved.maximum.runaway_coefficients | saved.maximum.runaway_loadings
-        ]
+        diverging = columns.owners[saved.maximum.diverging]
         lacking = np.isin(np.arange(len(cells)) % columns.n_species, diverging)
         cells.loc[lacking, cells.columns.intersection([*FIGURES, *MEAN_FIGURES])] = np.nan
+        if diverging.size:
+            richness[richness.columns.intersection([*FIGURES, *SITE_FIGURES])] = np.nan
     return cells, richness
 
 
@@ -150,7 +152,10 @@ def _read(
 
 
 def _predictors(dataset: Dataset) -> list[str]:
-    return [*dataset.coding.formula.variables, *site_expressions(dataset.model.offset).variables]
+    return [
+        *dataset.coding.formula.variables,
+        *site_expressions(dataset.model.known_part).variables,
+    ]
 
 
 def _extrapolation(dataset: Dataset, covariates: Variables, count: int) -> dict:
@@ -181,7 +186,7 @@ def _summary(cells: pd.DataFrame, record: dict) -> str:
         )
     if lacking := record.get("diverging_species"):
         lines.append(
-            f"Left blank, because some of their estimates do not exist: {listing(lacking)}."
+            f"Blank, with richness, since some of their estimates do not exist: {listing(lacking)}."
         )
     if not record["converged"]:
         lines.append("The fit did NOT converge, so these predictions are unreliable.")

@@ -114,4 +114,4 @@ def _record(verdict: Verdict, seed: int) -> dict:
         "interpreted_rows": len(interpreted),
         "passed_rows": int(interpreted.passed.sum()),
         "classes": verdict.classes.set_index("class")[kept].round(4).to_dict("index"),
-    }
+    } | ({"adjusted_rand_index": first.rand_index} if first.rand_index else {})

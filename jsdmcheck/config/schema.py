@@ -32,6 +32,7 @@ FamilyName = Literal[
     SampledFamily, "zero_inflated_poisson", "zero_inflated_negative_binomial", "tweedie"
 ]
 Method = Literal["quadrature", "laplace", "tight_variational", "variational", "extended"]
+Shared = Literal["loadings", "responses"]
 Count = Annotated[int, Field(ge=0, le=MAX_FACTORS)]
 # From Python, a data frame may stand wherever a path does.
 Table = Annotated[Any, Field(json_schema_extra={"type": "string"})]
@@ -66,6 +67,10 @@ class Priors(Section):
     """Scale of that inverse gamma prior."""
     detection_sd: Positive = 1.6
     """SD of the normal prior on each community mean of detection, on the logit scale."""
+    concentration_shape: Positive = 2.0
+    """Shape of the gamma prior on the concentration of the Dirichlet process."""
+    concentration_rate: Positive = 2.0
+    """Rate of that gamma prior."""
 
     def delta(self, factors: int) -> tuple[list[float], list[float]]:
         """The shape and the rate of each factor's multiplier."""
@@ -99,6 +104,8 @@ class Grouping(Section):
     """Columns that place the units in space or time: [x, y], [longitude, latitude] or [year]."""
     lonlat: bool | None = None
     """Whether they are degrees, longitude first. By default, their names decide."""
+    short_range: Distance | None = None
+    """For the two-process model: the range of each species' own surface, in place of white noise."""
 
 
 class Level(Grouping):
@@ -153,6 +160,12 @@ class Ordination(Section):
         return self
 
 
+def with_area(offset: str | None, area: str | None) -> str | None:
+    """Individuals accumulate in proportion to area, so its log is one more offset."""
+    parts = [f"({offset.strip().removeprefix('~')})"] if offset else []
+    return " + ".join([*parts, f"log({area})"]) if area else offset
+
+
 LIKELIHOOD_ONLY = (
     "method", "ordination", "quadratic", "site_effect", "scores", "slopes", "constraints",
     "starts", "nodes",
@@ -174,6 +187,8 @@ class Model(Section):
     """Traits that may explain the species' responses: ~ log(mass) + diet."""
     offset: str | None = None
     """A known part of the linear predictor, from the sites table: log(effort)."""
+    area: Name | None = None
+    """Each plot's area, from the sites table. For the cloglog and count families."""
     factors: Count = 5
     """Latent factors at the site level. By likelihood the default is 2, or 0 with `ordination`."""
     levels: Annotated[
@@ -186,6 +201,10 @@ class Model(Section):
     """Use the tree or taxonomy, if there is one."""
     detection: str | None = None
     """Model missed detections, with these covariates of a visit: ~ 1, or ~ day + wind."""
+    clusters: Shared | None = None
+    """Let clusters of species share their loadings, or their responses to the covariates."""
+    estimands: list[Literal["logodds", "cooccur", "richness_sd", "site_richness"]] = []
+    """Further classes to estimate and to gate."""
     priors: Annotated[
         Priors,
         BeforeValidator(_named_priors, json_schema_input_type=Priors | Literal["default", "hmsc"]),
@@ -204,7 +223,7 @@ class Model(Section):
     scores: Literal["random", "fixed"] = "random"
     """fixed makes each site's scores on the factors free parameters."""
     slopes: Literal["free", "random", "traits"] | None = None
-    """Each species' own, scattered about what traits predict (the default with traits), or just that."""
+    """Each species' own, scattered about what traits predict (the default with them), or that."""
     constraints: Literal["minimal", "gllvm"] = "minimal"
     """gllvm adds that package's restrictions, which depend on the order of the species."""
     starts: Annotated[int, Field(ge=1, le=1000)] | None = None
@@ -246,6 +265,10 @@ class Model(Section):
             return self.formula
         parts = (self.formula or "", self.ordination.formula)
         return "~ " + " + ".join(f"({part.strip().removeprefix('~') or 1})" for part in parts)
+
+    @property
+    def known_part(self) -> str | None:
+        return with_area(self.offset, self.area)
 
     @property
     def slope_model(self) -> str:
@@ -349,6 +372,16 @@ class PlantedOrdination(Section):
         return self
 
 
+class PlantedClusters(Section):
+    """Equal groups of species. Each group has one draw of what its members share."""
+
+    count: Annotated[int, Field(ge=1, le=MAX_SPECIES)]
+    of: Shared = "loadings"
+    """The loadings at every level, or the slopes."""
+    separation: Spread = 0.0
+    """The least distance between what two clusters share."""
+
+
 class Size(Section):
     """The part of a design that can also be changed when it is copied from a fit."""
 
@@ -383,6 +416,14 @@ class Design(Size):
     """Scatter of species about what their traits predict: one SD, or one per term."""
     loading_sd: Annotated[list[Spread], Field(max_length=MAX_FACTORS)] = []
     """SD of the loadings on each true factor. Empty means no associations."""
+    loading_mean: Annotated[list[Effect], Field(max_length=MAX_FACTORS)] = []
+    """Mean of the loadings on the first true factors. Above 0, most associations are positive."""
+    clusters: PlantedClusters | None = None
+    """Species that share their loadings or their responses."""
+    clipped: bool = False
+    """For probit: no noise, so that a species is present exactly where its predictor is positive."""
+    area: Name | None = None
+    """Each plot's area: a covariate, a column of the sites table, or a number."""
     ordination: PlantedOrdination | None = None
     """Constrained or concurrent axes."""
     site_sd: Spread = 0.0
@@ -430,6 +471,12 @@ class Design(Size):
                 raise ValueError(f"{name}: only a covariate has a level, one of those under levels")
         for name in set(self.gamma) & set(self.ordination.covariates if self.ordination else ()):
             raise ValueError(f"{name} is in both gamma and ordination.covariates")
+        if len(self.loading_mean) > len(self.loading_sd):
+            raise ValueError("loading_mean has more values than loading_sd")
+        if self.clipped and {self.family, *self.families.values()} != {"probit"}:
+            raise ValueError("clipped applies only to the probit family")
+        if self.clusters and self.clusters.count > self.n_species:
+            raise ValueError("there are more clusters than species")
         if self.detection == 1 and (self.detection_effects or self.detection_sd):
             raise ValueError("detection_effects and detection_sd need a detection below 1")
         if self.rho is not None and self.n_species < 3:

@@ -68,6 +68,8 @@ class Dataset:
         columns = Columns.of(
             families_of(survey.species, model), len(survey.classes), model.tweedie_power
         )
+        if model.area:
+            columns.require_intensity("model.area")
         t = trait_coding.matrix(survey.traits, survey.species)
         require_full_rank(t, trait_coding.names, "In model.trait_formula")
         t, trait_terms = columns.traits(t, trait_coding.names)
@@ -76,7 +78,7 @@ class Dataset:
             y=survey.y,
             x=coding.matrix(survey.covariates, survey.sites),
             t=t,
-            offset=offset_values(parse_offset(model.offset), survey.covariates, survey.sites),
+            offset=offset_values(parse_offset(model.known_part), survey.covariates, survey.sites),
             trials=trial_counts(parse_offset(model.trials), survey.covariates, survey.sites),
             columns=columns,
             species=columns.names(survey.species),
@@ -111,7 +113,7 @@ class Dataset:
 
     def at(self, covariates: Variables, sites: list[str]) -> tuple[Floats, Floats]:
         """The model matrix and the offset of other sites."""
-        offset = offset_values(parse_offset(self.model.offset), covariates, sites)
+        offset = offset_values(parse_offset(self.model.known_part), covariates, sites)
         return self.coding.matrix(covariates, sites), offset
 
 

@@ -50,6 +50,8 @@ def build_levels(groupings: Groupings, variables: Variables) -> tuple[Level, ...
 
 def _level(name: str, groupings: Groupings, variables: Variables) -> Level:
     grouping, labels = groupings[name], _labels(name, groupings, variables)
+    if grouping.short_range and not grouping.coordinates:
+        raise InputError(f"The level {name!r} has a short_range, so it needs coordinates.")
     if not grouping.coordinates:
         return Level(name, np.unique(np.asarray(labels), return_inverse=True)[1])
     points = coordinates(grouping, variables)
@@ -64,7 +66,15 @@ def _level(name: str, groupings: Groupings, variables: Variables) -> Level:
     distances = getattr(grouping, "distances", None) or [f"{d * extent:.1g}" for d in DISTANCES]
     neighbours = getattr(grouping, "neighbours", None)
     return Level(
-        name, unit_of, Space(places, extent, tuple(sorted({*map(float, distances)})), neighbours)
+        name,
+        unit_of,
+        Space(
+            places,
+            extent,
+            tuple(sorted({*map(float, distances)})),
+            neighbours,
+            grouping.short_range,
+        ),
     )
 
 

@@ -25,7 +25,7 @@ from jsdmcheck.numerics.arrays import Floats
 def read_dataset(config: Analysis, group: str | None = None) -> Dataset:
     """`group` is one more column of the sites table to keep."""
     data, model = config.data, config.model
-    others = site_expressions(model.offset, model.trials)
+    others = site_expressions(model.known_part, model.trials)
     used = _mentioned(model.covariates) + others.variables + level_columns(model.levels)
     records, site_rows, notes, visits = _read_records(
         data, model, used + ([group] if group else [])

@@ -38,8 +38,10 @@ class Rule:
 
     def judged(self, rows: Rows, has_factors: bool) -> Flags:
         """Without factors, associations are zero by construction and have no R-hat."""
-        constant = () if has_factors else ("latcor",)
-        return rows.flags(lambda estimand: self.applies(estimand) and estimand.name not in constant)
+        constant = () if has_factors else ("latcor", "logodds")
+        return rows.flags(
+            lambda own: self.applies(own) and not own.discrete and own.name not in constant
+        )
 
     def met(self, summary: Summary) -> Flags:
         """An undefined R-hat fails."""
@@ -80,6 +82,10 @@ class Maximum:
     ordinations: tuple[Ordination, ...] = ()
     predictor: Floats | None = None  # by site and species, with the fitted scores
     integrated: float = np.nan  # the true log-likelihood at the estimates, by quadrature
+
+    @property
+    def diverging(self) -> Flags:
+        return self.runaway_coefficients | self.runaway_loadings
 
 
 @dataclass(frozen=True)

@@ -89,11 +89,15 @@ _UNITS = {
     "region": PlantedLevel(units=3, unbalanced=True),
     "place": PlantedLevel(units=18, unbalanced=True, within="region", coordinates=["x", "y"]),
     "year": PlantedLevel(units=4, coordinates=["time"]),
+    "point": PlantedLevel(coordinates=["east", "north"]),
 }
 _LEVELS = {
     "region": Level(factors=1),
     "place": Level(factors=2, coordinates=["x", "y"], neighbours=8, distances=[0.1]),
     "year": Level(factors=2, coordinates=["time"], distances=[0.1]),
+}
+_SURFACE = {
+    "point": Level(factors=2, coordinates=["east", "north"], distances=[0.1], short_range=0.15)
 }
 
 
@@ -109,7 +113,37 @@ _EVERYTHING = Case(
     tree=True,
     visits=4,
 )
-CASES += (_EVERYTHING,)
+_CLUSTERED = Case(
+    "clusters of loadings",
+    _MODEST.model_copy(update={"clusters": "loadings"}),
+    sites=40,
+    species=6,
+    missing=0.1,
+    # Large Poisson counts would pin a species to its cluster for longer than these short chains.
+    families=("probit", "negative_binomial"),
+)
+CASES += (
+    _EVERYTHING,
+    _CLUSTERED,
+    replace(
+        _CLUSTERED,
+        name="clusters of responses",
+        model=_MODEST.model_copy(update={"clusters": "responses"}),
+        terms=3,
+        trait_terms=1,
+    ),
+    replace(
+        _CLUSTERED,
+        name="clusters of loadings on spatial factors",
+        model=_with_levels("place").model_copy(update={"clusters": "loadings", "factors": 1}),
+    ),
+    Case(
+        "two processes",
+        _MODEST.model_copy(update={"levels": _SURFACE, "factors": 0}),
+        sites=30,
+        missing=0.1,
+    ),
+)
 # Each of these has a sampler of its own to compile, or is a part of a case above.
 PART_CASES = (
     *(
@@ -232,7 +266,9 @@ def _from_prior(case: Case, rng: np.random.Generator) -> Posterior:
     m, rho = len(blank.t), _on_grid((), rng)
     related = np.eye(m) if blank.relatedness is None else blank.relatedness
     among = rho * related + (1 - rho) * np.eye(m)
-    beta, gamma, v = _draw_pool(blank.t, case.terms, among, priors.gamma_sd, priors, rng)
+    pooled = 1 if model.clusters == "responses" else case.terms
+    beta, gamma, v = _draw_pool(blank.t, pooled, among, priors.gamma_sd, priors, rng)
+    beta = np.hstack([beta, rng.normal(0, priors.gamma_sd, (m, case.terms - pooled))])
     beta[:, 0] -= blank.offset.mean()
     gamma[0, 0] -= blank.offset.mean()
     counts = {SITE_LEVEL: model.factors} | {name: own.factors for name, own in model.levels.items()}
@@ -241,10 +277,28 @@ def _from_prior(case: Case, rng: np.random.Generator) -> Posterior:
         v.name: v.space.extent * _on_grid(counts[v.name], rng) for v in blank.levels if v.space
     }
     truth = Parameters(beta, gamma, v, levels, _draw_extra(blank.columns, priors, rng), ranges, rho)
+    if model.clusters:
+        truth = _clustered(truth, model, rng)
     if blank.visits:
         pool = _draw_pool(np.ones((m, 1)), 2, np.eye(m), priors.detection_sd, priors, rng)
         truth = replace(truth, detection=Parameters(*pool, {}, np.empty((m, 0))))
     return Posterior(truth.map(lambda array: array[None, None]), blank.simulate(truth, rng))
+
+
+def _clustered(drawn: Parameters, model: Model, rng: np.random.Generator) -> Parameters:
+    """By the Chinese restaurant process: each species copies an earlier one, or keeps its own."""
+    concentration = rng.gamma(model.priors.concentration_shape, 1 / model.priors.concentration_rate)
+    leader = np.arange(len(drawn.beta))
+    for j in range(1, leader.size):
+        if rng.random() < j / (j + concentration):
+            leader[j] = leader[rng.integers(j)]
+    if model.clusters == "loadings":
+        return replace(
+            drawn, levels={k: own[leader] for k, own in drawn.levels.items()}, clusters=leader
+        )
+    return replace(
+        drawn, beta=np.hstack([drawn.beta[:, :1], drawn.beta[leader, 1:]]), clusters=leader
+    )
 
 
 def _on_grid(size: int | tuple, rng: np.random.Generator) -> Floats:

@@ -35,6 +35,12 @@ class Pass:
         return sum(bool(replicate.error) for replicate in self.replicates)
 
     @property
+    def rand_index(self) -> dict[str, float]:
+        """Over all the replicates that have clusters, converged or not."""
+        found = [own.rand_index for own in self.replicates if not np.isnan(own.rand_index)]
+        return {"mean": float(np.mean(found)), "lowest": min(found)} if found else {}
+
+    @property
     def can_judge(self) -> bool:
         return self.mostly_converged and self.converged >= MIN_REPLICATES
 

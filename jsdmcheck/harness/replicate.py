@@ -1,6 +1,6 @@
 """One replicate: plant a truth, fit it back, and keep the summaries."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from jsdmcheck.config.schema import Sampler, Study
 from jsdmcheck.engines import engine_named
 from jsdmcheck.engines.interface import REPLICATE_RULE, Task
 from jsdmcheck.model.community import Community
+from jsdmcheck.model.partitions import PARTITIONS, adjusted_rand_index, representative
 from jsdmcheck.model.rows import Rows
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.seeds import ROWS, TEMPLATE, generator
@@ -36,6 +37,7 @@ class Replicate:
     max_rhat: float = np.nan
     sweeps: int = 0
     error: str = ""
+    rand_index: float = np.nan  # of the representative partition against the planted one
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,13 @@ class Experiment:
             return Replicate(address, values, converged, not fit.converged, sweeps=fit.sweeps)
         if not np.isfinite(values).all():
             raise FloatingPointError("the fit gave an estimate that is not a finite number")
-        return Replicate(address, values, fit.converged, fit.capped, fit.max_rhat, fit.sweeps)
+        found = Replicate(address, values, fit.converged, fit.capped, fit.max_rhat, fit.sweeps)
+        if fit.draws is None or (labels := fit.draws.pooled(PARTITIONS).clusters) is None:
+            return found
+        return replace(
+            found,
+            rand_index=adjusted_rand_index(representative(labels), planted.truth.clusters[:, 0]),
+        )
 
     def attempt(self, address: Address) -> Replicate:
         """A replicate that raises is a result too: it is counted and shown, never drawn again."""

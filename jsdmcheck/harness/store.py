@@ -12,7 +12,7 @@ from jsdmcheck.harness.replicate import Address, Experiment, Replicate
 from jsdmcheck.storage.formats import write_atomically
 from jsdmcheck.storage.provenance import numerical_version
 
-SCALARS = ("converged", "capped", "max_rhat", "sweeps")
+SCALARS = ("converged", "capped", "max_rhat", "sweeps", "rand_index")
 
 
 def experiment_key(experiment: Experiment) -> str:

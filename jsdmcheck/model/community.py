@@ -63,6 +63,11 @@ class Community:
         spaces = ((r, level.space) for r, level in enumerate(self.levels, 1))
         return [(r, distance) for r, space in spaces if space for distance in space.distances]
 
+    @property
+    def surface(self) -> Level | None:
+        """The level over which each species has a short-range process, in place of white noise."""
+        return next((own for own in self.levels if own.space and own.space.short_range), None)
+
     def at(self, sites: Selection) -> "Community":
         """The same species at some of the sites."""
         by_site = {name: getattr(self, name)[sites] for name in ("y", "x", "offset", "trials")}
@@ -75,7 +80,16 @@ class Community:
         for level in self.levels:
             fixed += level.draw(draw.ranges_of(level.name), rng) @ draw.levels[level.name].T
         trials = columns.trials(self.trials)
-        y = columns.draw(fixed, draw.levels[SITE_LEVEL], draw.extra, trials, rng)
+        if (surface := self.surface) and surface.space:
+            fixed += (
+                rng.standard_normal((len(fixed), draw.levels[SITE_LEVEL].shape[1]))
+                @ draw.levels[SITE_LEVEL].T
+            )
+            y = 1.0 * (
+                fixed + surface.draw(np.full(fixed.shape[1], surface.space.short_range), rng) > 0
+            )
+        else:
+            y = columns.draw(fixed, draw.levels[SITE_LEVEL], draw.extra, trials, rng)
         y[~self.observed[:, columns.owners]] = np.nan
         if self.visits is None or draw.detection is None:
             return replace(self, y=y)

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 import numpy as np
 from scipy.special import expit
 
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Family, Ordinal
+from jsdmcheck.model.pairs import log_cells, log_odds_ratio
 from jsdmcheck.model.posterior import Posterior
+from jsdmcheck.model.richness import draw_richness, richness_variance
 from jsdmcheck.model.space import correlation
 from jsdmcheck.numerics.arrays import Floats, Integers
 
@@ -28,26 +31,13 @@ def _popavg_trait(post: Posterior, trait: Integers, term: Integers) -> Floats:
     ]
 
 
-def _omega(loadings: Floats, first: Integers, second: Integers, weights: Floats) -> Floats:
-    """The sum over factors of weight_h l_jh l_kh."""
-    total = np.zeros((first.size, loadings.shape[2]))
-    for h, weight in enumerate(np.broadcast_to(weights, loadings.shape[1:])):
-        total += weight * loadings[first, h] * loadings[second, h]
-    return total
-
-
-def _latcor(post: Posterior, first: Integers, second: Integers) -> Floats:
-    omega = _omega(post.loadings, first, second, np.ones(1))
-    return omega / (post.total_sd[first] * post.total_sd[second])
-
-
 def _of_level(
     post: Posterior, r: int, distance: float, first: Integers, second: Integers
 ) -> Floats:
     """A level's part of the latent correlation, between units that are so far apart."""
-    loadings, ranges = post.levels[post.community.level_names[r]]
-    weights = correlation(distance, ranges) if distance else np.ones(1)
-    return _omega(loadings, first, second, weights) / (post.total_sd[first] * post.total_sd[second])
+    name = post.community.level_names[r]
+    weights = correlation(distance, post.levels[name][1]) if distance else 1.0
+    return post.latent_correlation(first, second, name, weights)
 
 
 def _levelcor(post: Posterior, level: Integers, first: Integers, second: Integers) -> Floats:
@@ -84,9 +74,49 @@ def _detection_mean(post: Posterior, term: Integers) -> Floats:
 
 
 def _rescor(post: Posterior, first: Integers, second: Integers) -> Floats:
-    variance = post.latent_variance
-    omega = _omega(post.loadings, first, second, np.ones(1))
-    return omega / np.sqrt(variance[first] * variance[second])
+    inflation = post.total_sd / np.sqrt(post.latent_variance)
+    return post.latent_correlation(first, second) * inflation[first] * inflation[second]
+
+
+def _pair_cells(post: Posterior, first: Integers, second: Integers, term: int = 0) -> Floats:
+    """At the mean site or, for a term beside the intercept, one unit further along it."""
+    x, offset = post.community.mean_site
+    x = x + (np.arange(x.shape[1]) == term) * bool(term)
+    means = (post.standard_means(own, x, offset) for own in (first, second))
+    return log_cells(*means, post.latent_correlation(first, second))  # type: ignore[call-arg]
+
+
+def _logodds(post: Posterior, term: Integers, first: Integers, second: Integers) -> Floats:
+    groups = ((a, term == a) for a in np.unique(term))
+    return np.concatenate(
+        [log_odds_ratio(_pair_cells(post, first[own], second[own], a)) for a, own in groups]
+    )
+
+
+def _cooccur(post: Posterior, first: Integers, second: Integers) -> Floats:
+    return np.exp(_pair_cells(post, first, second)[0])
+
+
+def _richness_sd(post: Posterior) -> Floats:
+    return np.sqrt(richness_variance(post, *post.community.mean_site))[None]
+
+
+def _site_richness(post: Posterior) -> Floats:
+    """A draw for each draw, seeded by them. It is spread about its whole number, so none ties."""
+    rng = np.random.default_rng(crc32(post.beta.tobytes()))
+    return draw_richness(post, *post.community.mean_site, None, rng)[0] + rng.uniform(
+        -0.5, 0.5, post.n_draws
+    )
+
+
+def _cocluster(post: Posterior, first: Integers, second: Integers) -> Floats:
+    return 1.0 * (post.clusters[first] == post.clusters[second])
+
+
+def _n_clusters(post: Posterior) -> Floats:
+    return 1.0 + np.count_nonzero(
+        np.diff(np.sort(post.clusters, axis=0), axis=0), axis=0, keepdims=True
+    )
 
 
 def _prev(post: Posterior, species: Integers) -> Floats:
@@ -155,6 +185,8 @@ class Estimand:
     skewed: bool = False  # the mean is driven by the tail, so the estimate is the median
     ends: tuple[float, float] = (-np.inf, np.inf)
     can_vanish: bool = False  # zero is a possible value, and not only a limit
+    optional: bool = False  # it has rows only where the model asks for them
+    discrete: bool = False  # its draws may all be equal, so it has no R-hat to judge
 
     def is_interpreted(self, community: Community) -> bool:
         """Fixed by the families alone, never by a result. A cut latent value inflates beta."""
@@ -171,7 +203,7 @@ class Estimand:
         if self.name == "beta" and not species.size:
             species = np.arange(len(community.species))
         if "species_2" in self.axes or "level" in self.axes:
-            pairs = np.column_stack(np.triu_indices(species.size, 1))
+            pairs = species[np.column_stack(np.triu_indices(species.size, 1))]
             left, right = (
                 self._levels(community),
                 pairs if "species_2" in self.axes else species[:, None],
@@ -189,7 +221,9 @@ class Estimand:
         return np.column_stack([axis.ravel() for axis in grid])
 
     def _levels(self, community: Community) -> Integers:
-        """The leading axes of the rows of a class that is by level, or by level and distance."""
+        """The leading axes of the rows of a class that is by term, level, or level and distance."""
+        if "term" in self.axes:
+            return np.arange(len(community.terms))[:, None]
         if "distance" in self.axes:
             return np.array([(r, i) for i, (r, _) in enumerate(community.lags)], int).reshape(-1, 2)
         if "level" not in self.axes:
@@ -221,6 +255,10 @@ def _cut(family: Family) -> bool:
     return family.threshold
 
 
+def _normal(family: Family) -> bool:
+    return family.latent_normal
+
+
 def _uncut(family: Family) -> bool:
     return not family.threshold
 
@@ -235,8 +273,18 @@ ESTIMANDS = {estimand.name: estimand for estimand in (
              "the average response of these species", _cut, slopes_only=True),
     Estimand("popavg_trait", "popavg_trait_{}_on_{}", ("trait", "term"), _popavg_trait,
              "how responses vary with traits among these species", _cut),
-    Estimand("latcor", "latcor_{}__{}", _PAIR, _latcor,
+    Estimand("latcor", "latcor_{}__{}", _PAIR, Posterior.latent_correlation,
              "residual associations between species", ends=_CORRELATION),
+    Estimand("logodds", "logodds_{}_{}__{}", ("term", *_PAIR), _logodds,
+             "each pair's log odds ratio, at the mean site and along each term", _normal,
+             skewed=True, optional=True),
+    Estimand("cooccur", "cooccur_{}__{}", _PAIR, _cooccur,
+             "each pair's chance of sharing the mean site", _normal,
+             signed=False, ends=_CHANCE, optional=True),
+    Estimand("cocluster", "cocluster_{}__{}", _PAIR, _cocluster,
+             "which species share a cluster", signed=False, optional=True, discrete=True),
+    Estimand("n_clusters", "n_clusters", (), _n_clusters,
+             "the number of clusters", signed=False, skewed=True, optional=True, discrete=True),
     Estimand("levelcor", "levelcor_{}_{}__{}", ("level", *_PAIR), _levelcor,
              "each level's part of the associations", ends=_CORRELATION),
     Estimand("autocor", "autocor_{}_{}_{}", ("level", "distance", *_EACH), _autocor,
@@ -248,7 +296,14 @@ ESTIMANDS = {estimand.name: estimand for estimand in (
     Estimand("prev", "prev_{}", _EACH, _prev,
              "each species' prevalence", lambda f: f.occurs, signed=False, ends=_CHANCE),
     Estimand("richness", "richness_mean_env", (), _richness,
-             "expected richness in the mean environment", lambda f: f.occurs, signed=False, ends=_POSITIVE),
+             "expected richness in the mean environment", lambda f: f.occurs,
+             signed=False, ends=_POSITIVE),
+    Estimand("richness_sd", "richness_sd_mean_env", (), _richness_sd,
+             "how much richness varies among sites in the mean environment", _normal,
+             signed=False, ends=_POSITIVE, optional=True),
+    Estimand("site_richness", "site_richness_mean_env", (), _site_richness,
+             "the richness of one new site in the mean environment", lambda f: f.occurs,
+             signed=False, optional=True),
     Estimand("detection", "detection_{}", _EACH, _detection,
              "each species' chance of detection on the mean visit", needs="visits", signed=False),
     Estimand("detection_effect", "detection_effect_{}_{}", ("visit_term", *_EACH),

@@ -19,8 +19,7 @@ from jsdmcheck.model.posterior import Known
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.jit import from_python
 
-POINTS = 128
-WIDE_POINTS = 32
+POINTS, WIDE_SHARE = 128, 0.25
 NEWTON_STEPS = 50
 SITES_AT_ONCE = 256
 
@@ -34,6 +33,9 @@ class _Block(NamedTuple):
     spread: Singles  # (sites, factors)
     extra: Floats
     missed: Singles | None  # (species, sites): see `allow_for_misses`
+
+    def predictor(self, j: int, factors: Singles) -> Singles:
+        return np.tensordot(self.loadings[j].astype(f32), factors, 1) + self.fixed[j]
 
 
 class SiteLikelihood:
@@ -62,6 +64,14 @@ class SiteLikelihood:
         mode, precision = map(np.concatenate, zip(*map(self._find_mode, blocks), strict=True))
         return mode, np.linalg.inv(precision)
 
+    def conditional(
+        self, draw: Parameters, rng: np.random.Generator, known: Known | None, points: int
+    ) -> Floats:
+        """By site and species: the chance of a record in one trial, given all the other species."""
+        return np.concatenate(
+            [self._given_others(block, rng, points) for block in self._blocks(draw, known, None)]
+        )
+
     def _blocks(
         self, draw: Parameters, known: Known | None, missed: Singles | None
     ) -> Iterator[_Block]:
@@ -86,14 +96,36 @@ class SiteLikelihood:
         return (np.exp(history) * (y == 0)).T.astype(f32), (history * (y == 1)).sum(axis=1)
 
     def _integrate(self, block: _Block, rng: np.random.Generator) -> Floats:
-        points, log_weight = _draw_points(*self._find_mode(block), rng)
-        flat = (points * block.spread.T[:, None]).reshape(len(points), log_weight.size)
-        for j, own in enumerate(block.loadings.astype(f32)):
-            predictor = (own @ flat).reshape(log_weight.shape) + block.fixed[j]
-            density = self._terms(block, j, predictor.ravel(), len(log_weight)).density
-            log_weight += density.reshape(log_weight.shape)
+        log_weight = self._weigh(block, rng, POINTS)[1]
         top = log_weight.max(axis=0)
         return top + np.log(np.exp(log_weight - top).mean(axis=0))
+
+    def _weigh(self, block: _Block, rng: np.random.Generator, count: int) -> tuple[Singles, Floats]:
+        """The factors by factor, point and site, and each point's log importance weight."""
+        points, log_weight = _draw_points(*self._find_mode(block), count, rng)
+        factors = points * block.spread.T[:, None]
+        for j in range(len(block.loadings)):
+            log_weight += self._density(block, j, factors)
+        return factors, log_weight
+
+    def _density(self, block: _Block, j: int, factors: Singles) -> Singles:
+        predictor = block.predictor(j, factors)
+        return self._terms(block, j, predictor.ravel(), len(predictor)).density.reshape(
+            predictor.shape
+        )
+
+    def _given_others(self, block: _Block, rng: np.random.Generator, count: int) -> Floats:
+        """The same points serve every species, with its own records taken out of the weights."""
+        columns, (factors, log_weight) = self.community.columns, self._weigh(block, rng, count)
+        chances = np.full((len(block.spread), len(columns.families)), np.nan)
+        for j in columns.having("occurs"):
+            own = sum(self._density(block, k, factors) for k in np.flatnonzero(columns.owners == j))
+            weight = np.exp(log_weight - own - (log_weight - own).max(axis=0))
+            chance = columns.families[j].occurrence(
+                block.predictor(j, factors), np.zeros(1), block.extra[j, :, None]
+            )
+            chances[:, j] = (weight * chance).sum(axis=0) / weight.sum(axis=0)
+        return chances
 
     def _find_mode(self, block: _Block) -> tuple[Floats, Floats]:
         """By Newton's method. Returns it by site and factor, with the curvature there."""
@@ -131,22 +163,21 @@ class SiteLikelihood:
 
 
 def _draw_points(
-    mode: Floats, precision: Floats, rng: np.random.Generator
+    mode: Floats, precision: Floats, count: int, rng: np.random.Generator
 ) -> tuple[Singles, Floats]:
     """Antithetic points by factor, point and site, each with its log of prior over proposal."""
     n, k = mode.shape
     if not k:
         return np.zeros((0, 1, n), f32), np.zeros((1, n))
     root = np.linalg.cholesky(precision)
-    half = rng.standard_normal((n, POINTS // 2, k), f32)
-    half[:, WIDE_POINTS // 2 :] @= np.linalg.inv(root).astype(f32)
+    half = rng.standard_normal((n, count // 2, k), f32)
+    half[:, int(WIDE_SHARE * count) // 2 :] @= np.linalg.inv(root).astype(f32)
     wide = -np.einsum("irh,irh->ri", half, half) / 2
     white = half @ root.astype(f32)
     narrow = (
         np.log(root.diagonal(axis1=1, axis2=2)).sum(axis=1)
         - np.einsum("irh,irh->ri", white, white) / 2
     )
-    share = WIDE_POINTS / POINTS
-    proposal = np.logaddexp(np.log(share) + wide, np.log(1 - share) + narrow)
+    proposal = np.logaddexp(np.log(WIDE_SHARE) + wide, np.log(1 - WIDE_SHARE) + narrow)
     points = np.ascontiguousarray((mode.astype(f32)[:, None] + np.hstack([half, -half])).T)
     return points, -np.einsum("hri,hri->ri", points, points) / 2 - np.tile(proposal, (2, 1))

@@ -28,6 +28,7 @@ class Parameters:
     detection: "Parameters | None" = None
     # The factors of the levels beside the sites, (..., units, factors). Few draws keep them.
     scores: Mapping[str, Floats] = field(default_factory=dict)
+    clusters: np.ndarray | None = None  # (..., species): labels, which mean nothing between draws
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Columns, Poisson
 from jsdmcheck.model.levels import Placement, Selection
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
-from jsdmcheck.numerics.arrays import Floats, Singles
+from jsdmcheck.numerics.arrays import Floats, Integers, Singles
 
 # Sites by draws, and rows by draws, are never held whole: they go in blocks of this many numbers.
 BLOCK = 2**16
@@ -140,6 +140,30 @@ class Posterior:
             return self.latent_variance[j]
         products = (self.loadings[j] * self.loadings[k]).astype(np.float32)
         return products.sum(axis=0) if known is None else (known.variance * products).sum(axis=1)
+
+    def standard_means(self, species: Integers, x: Floats, offset: Floats) -> Floats:
+        """By species and draw: the mean latent value at one new site, over its SD."""
+        return (x[0] @ self.beta[species] + offset[0]) / self.total_sd[species]
+
+    def latent_correlation(
+        self,
+        first: Integers,
+        second: Integers,
+        level: str | None = None,
+        weights: Floats | float = 1.0,
+    ) -> Floats:
+        """By pair and draw: the sum over factors of weight_h l_jh l_kh, over both total SDs."""
+        loadings = self.loadings if level is None else self.levels[level][0]
+        total = np.zeros((first.size, self.n_draws))
+        for h, weight in enumerate(np.broadcast_to(weights, loadings.shape[1:])):
+            total += weight * loadings[first, h] * loadings[second, h]
+        return total / (self.total_sd[first] * self.total_sd[second])
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """Without any, each species is its own."""
+        labels = self.parameters.clusters
+        return np.arange(len(self.beta))[:, None] if labels is None else self.draws_last(labels)
 
     def occurrence(self, j: int, x: Floats, offset: Floats, known: Known | None = None) -> Singles:
         """The probability of species j by site and draw, averaged over the unknown factors."""

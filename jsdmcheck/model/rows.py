@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jsdmcheck.config.schema import Model
+from jsdmcheck.errors import InputError
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.estimands import ESTIMANDS, Estimand, names_of
 from jsdmcheck.model.posterior import Posterior
@@ -22,10 +23,11 @@ class Rows:
     interpreted: tuple[str, ...]
 
     @classmethod
-    def of(cls, community: Community, without: Collection[str] = ()) -> "Rows":
-        every = {
-            name: ESTIMANDS[name].index(community) for name in ESTIMANDS if name not in without
-        }
+    def of(
+        cls, community: Community, without: Collection[str] = (), also: Collection[str] = ()
+    ) -> "Rows":
+        names = [name for name, own in ESTIMANDS.items() if name in also or not own.optional]
+        every = {name: ESTIMANDS[name].index(community) for name in names if name not in without}
         interpreted = tuple(name for name in every if ESTIMANDS[name].is_interpreted(community))
         return cls({name: index for name, index in every.items() if len(index)}, interpreted)
 
@@ -34,7 +36,16 @@ class Rows:
         """Without the rows that are 0, or 0 / 0, for want of factors."""
         plain = not all(family.has_residual for family in community.columns.families)
         empty = ["rescor"] + ["latent_sd"] * plain
-        rows = cls.of(community, [*without, *([] if model.all_factors else empty)])
+        also = [*model.estimands, *(["cocluster", "n_clusters"] if model.clusters else [])]
+        rows = cls.of(community, [*without, *([] if model.all_factors else empty)], also)
+        for name in set(model.estimands) - set(rows.classes):
+            raise InputError(
+                f"model.estimands: {name} needs more probit, ordinal or hurdle species."
+            )
+        if model.clusters == "responses":  # Only the intercepts have a pool.
+            rows = replace(
+                rows, classes=rows.classes | {"comm_mean": rows.classes["comm_mean"][:1]}
+            )
         if model.engine == "likelihood":
             rows = rows._by_likelihood(community, model)
         at_sites = model.all_factors > sum(level.factors for level in model.levels.values())
@@ -47,7 +58,7 @@ class Rows:
         """Only what such a model estimates: it has a species pool only for random slopes."""
         kept = set(self.classes) - {"rescor"} - (set() if model.all_factors else {"latcor"})
         if not model.describes_new_sites:
-            kept -= {"prev", "richness", "mean_class", "abund", "total_abund"}
+            kept -= {"prev", "richness", "mean_class", "abund", "total_abund", *model.estimands}
         if model.quadratic:
             kept &= {"beta", "residual_sd", "dispersion", "extra_zeros"}
         free = np.setdiff1d(range(len(community.terms)), community.in_axes)
@@ -70,16 +81,13 @@ class Rows:
         )
         return np.repeat(list(map(test, here)), sizes)
 
-    def pairs_with(self, species: Flags) -> Flags:
-        """The rows that are of a pair which has one of these species."""
-        return np.concatenate(
-            [
-                species[index[:, -2:]].any(axis=1)
-                if "species_2" in ESTIMANDS[name].axes
-                else np.zeros(len(index), bool)
-                for name, index in self.classes.items()
-            ]
+    def of_species(self, species: Flags) -> Flags:
+        """The rows that name any of these species."""
+        named = (
+            index[:, [axis.startswith("species") for axis in ESTIMANDS[name].axes]]
+            for name, index in self.classes.items()
         )
+        return np.concatenate([species[own].any(axis=1) for own in named])
 
     def sample(self, most: int, rng: np.random.Generator) -> Flags:
         """Mark at most `most` rows of each class."""

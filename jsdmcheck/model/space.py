@@ -33,6 +33,7 @@ class Space:
     extent: float  # the diagonal of the bounding box, and the largest range
     distances: tuple[float, ...]  # at which correlations are reported
     most_neighbours: int | None = None
+    short_range: float | None = None  # of each species' own surface, in the two-process model
 
     @property
     def ranges(self) -> Floats:

@@ -21,7 +21,13 @@ from platformdirs import user_cache_path
 from jsdmcheck.fingerprint import PACKAGE, digest, source_digest
 
 COMPILED_SOURCES = (
-    *("numerics/*.py", "model/**/*.py", "engines/gibbs/*.py"),
+    *(
+        "numerics/*.py",
+        "model/families/*.py",
+        "model/pairs.py",
+        "model/space.py",
+        "engines/gibbs/*.py",
+    ),
     *("engines/likelihood/tables.py", "engines/likelihood/assembly.py"),
 )
 LOCATION = "JSDMCHECK_CACHE"

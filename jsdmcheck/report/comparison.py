@@ -22,7 +22,9 @@ def headline(models: pd.DataFrame) -> str:
     )
     lines = [f"On held-out sites: {scores}."]
     if len(others):
-        close = others.model[others.difference >= -CLEAR * others.difference_se]
+        close = others.model[
+            others.converged & (others.difference >= -CLEAR * others.difference_se)
+        ]
         lines = [
             f"Best on held-out sites: {best.model} ({best.family}, {best.formula or '~ 1'}, "
             f"{best.factors} factors), with {scores}.",

@@ -49,5 +49,6 @@ def _unfitted(scenario: Scenario) -> list[str]:
     return [
         *(name for name in sites.planted.variables if name not in sites.fitted.variables),
         *(f"the level {name}" for name in scenario.levels if name not in model.levels),
+        *(["the offset or area"] if scenario.planted_offset and not scenario.fitted_offset else []),
         *(["the tree"] if scenario.rho and not model.phylogeny else []),
     ]

@@ -160,9 +160,10 @@ def _matrix(
 
 
 def variance(findings: Estimated, words: Wording) -> Figure | None:
-    table, species = findings.variance, findings.dataset.community.species
+    table = findings.variance
     if table.empty or len(mean := table[table.species == ""]) == 1:
         return None
+    species = table.species.unique()[1:]
     shares = table.estimate.to_numpy().reshape(-1, len(mean))[1:]
     order, named = np.argsort(-shares[:, -1]), len(species) <= MOST_NAMED
     height = (1.3 + 0.115 * len(species) if named else 4.5) + 0.06 * len(mean)

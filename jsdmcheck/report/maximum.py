@@ -6,6 +6,7 @@ from jsdmcheck.analysis.maximum import MaximumFindings
 from jsdmcheck.analysis.ordination import ordination_tables
 from jsdmcheck.analysis.selection import SAME
 from jsdmcheck.engines.interface import BOUNDARY
+from jsdmcheck.errors import listing
 from jsdmcheck.report.pages import MOST_ROWS, number, plural
 from jsdmcheck.report.summaries import counts, most_telling
 
@@ -13,34 +14,30 @@ DOUBTFUL = 1.0  # log-likelihood units between an approximation and the integral
 
 
 def headline(record: dict) -> str:
-    value = f"log-likelihood {number(record['loglik'], 3)} ({record['objective']}) on {record['df']:,} df"
+    value = f"log-likelihood {number(record['loglik'], 3)} ({record['objective']})"
+    diverging = record["diverging_species"]
     if not record["converged"]:
+        cause = (
+            f"Estimates run off for {listing(diverging)}: leave those out, or"
+            if diverging
+            else "You could"
+        )
         return (
-            f"NOT CONVERGED: no start reached a maximum. The last {value} is not one, so do not "
-            "report these results. Fit fewer axes or terms, or try another model.method."
+            f"NOT CONVERGED: no maximum was found, and the last {value} is not one. Do not report "
+            f"these results. {cause} fit fewer axes or terms, or try another model.method."
         )
-    starts = np.array(record["starts"], float)
-    parts, agree = (
-        [f"Converged: {value}, AICc {number(record['aicc'], 1)}."],
-        starts > record["loglik"] - SAME,
-    )
+    parts = [f"Converged: {value} on {record['df']:,} df, AICc {number(record['aicc'], 1)}."]
+    agree = np.array(record["starts"], float) > record["loglik"] - SAME
     if not agree.all():
-        advice = (
-            "A higher one may exist: raise model.starts."
-            if agree.sum() == 1
-            else "The best is kept."
-        )
+        parts.append(f"The starts disagree: {agree.sum()} of {agree.size} reached this maximum.")
+        parts += ["A higher one may exist: raise model.starts."] * int(agree.sum() == 1)
+    if diverging:
         parts.append(
-            f"The starts disagree: {agree.sum()} of {starts.size} reached this maximum. {advice}"
-        )
-    if count := len(record["diverging_species"]):
-        parts.append(
-            f"Some estimates do not exist for {plural(count, 'species', 'species')}, and are flagged."
+            f"Some estimates do not exist for {len(diverging):,} species, and are flagged."
         )
     if _is_doubtful(record):
-        parts.append(
-            f"The approximation is poor here: finer quadrature gives {number(record['integrated_loglik'], 1)}."
-        )
+        integrated = number(record["integrated_loglik"], 1)
+        parts.append(f"The approximation is poor here: finer quadrature gives {integrated}.")
     return " ".join(parts)
 
 
@@ -66,6 +63,7 @@ def context(findings: MaximumFindings) -> dict:
     pool = estimates[estimates["class"].isin(["comm_mean", "trait"])]
     return {
         "model": dataset.model,
+        "has_traits": dataset.community.t.shape[1] > 1,
         "effects": [
             {"column": own, "top": most_telling(rows, share)} | counts(rows)
             for own, rows in by_term

@@ -12,12 +12,13 @@ CLOSE = 2
 
 def headline(models: pd.DataFrame, criterion: str) -> str:
     best, others, name = models.iloc[0], models.iloc[1:], NAMES[criterion]
+    if not best.converged:
+        return "NOT CONVERGED: no model reached a maximum, so none can be chosen."
     if pd.isna(best[criterion]):
         return f"{name} is undefined: no model has more records than parameters."
     close = others.model[others.converged & (others.difference < CLOSE)]
-    lines = [
-        f"Lowest {name}: {best.model} ({_label(best)}), with {number(best[criterion], 1)} on {best.df} df."
-    ]
+    value = f"{number(best[criterion], 1)} on {best.df} df"
+    lines = [f"Lowest {name}: {best.model} ({_label(best)}), with {value}."]
     lines += [f"Within {CLOSE} of it: {', '.join(close) or 'no other model'}."] * bool(len(others))
     warnings = {
         "NOT CONVERGED, so ranked last": ~models.converged,

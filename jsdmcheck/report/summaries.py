@@ -6,6 +6,8 @@ from jsdmcheck.report.pages import MOST_ROWS
 
 
 def counts(rows: pd.DataFrame) -> dict:
+    """Of the rows that have an interval."""
+    rows = rows[rows.lower.notna()]
     positive, negative = int((rows.lower > 0).sum()), int((rows.upper < 0).sum())
     unclear = len(rows) - positive - negative
     return {"total": len(rows), "positive": positive, "negative": negative, "unclear": unclear}

@@ -22,7 +22,7 @@ def headline(verdict: Verdict) -> str:
     converged += f", and {first.errors} raised an error" if first.errors else ""
     if not verdict.judged:
         needed = f"; at least {gate.MIN_REPLICATES} are needed" if first.mostly_converged else ""
-        return f"OPEN: too little to judge. Only {converged}{needed}."
+        return f"OPEN: too little to judge. {'' if needed else 'Only '}{converged}{needed}."
     lines = [
         f"{verdict.word}: {rows.passed.sum()} of {len(rows)} interpreted rows pass; {converged}."
     ]

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
-from jsdmcheck.config.schema import Design, DesignStudy, Model, Variable
+from jsdmcheck.config.schema import Design, DesignStudy, Model, Variable, with_area
 from jsdmcheck.data import joins
 from jsdmcheck.data.coding import require_full_rank
 from jsdmcheck.data.expression import Expression
@@ -27,6 +28,7 @@ from jsdmcheck.simulator.structure import (
     fitted_levels,
     planted_levels,
     true_axes,
+    true_clusters,
     true_levels,
     with_distances,
 )
@@ -47,7 +49,7 @@ def design_scenario(study: DesignStudy) -> Scenario:
     )
     traits = _as_formula((t for row in design.gamma.values() for t in row), design.traits)
     model = _fitted_model(study, outside if study.model.ordination else terms, traits)
-    offsets = parse_offset(design.offset), parse_offset(model.offset)
+    offsets = parse_offset(with_area(design.offset, design.area)), parse_offset(model.known_part)
     sites = _site_side(design, table, parse_formula(terms), str(model.covariates), offsets)
     species = _species_side(design, parse_formula(traits), str(model.trait_formula))
     _check_correlations(design, sites, species)
@@ -62,6 +64,17 @@ def design_scenario(study: DesignStudy) -> Scenario:
     )
     classes, gamma = len(design.class_widths) + 2, _gamma(design, term_names, trait_names)
     columns = Columns.of(families, classes)
+    factors = [
+        own
+        for own in zip_longest(design.loading_sd, design.loading_mean, fillvalue=0.0)
+        if any(own)
+    ]
+    if design.area or model.area:
+        columns.require_intensity("An area")
+    if design.clipped and design.offset:
+        raise InputError("design.clipped takes no offset.")
+    if any(level.short_range for level in design.levels.values()) and set(families) != {"probit"}:
+        raise InputError("A short_range needs the probit family.")
     scenario = Scenario(
         sites=sites,
         species=species,
@@ -72,7 +85,10 @@ def design_scenario(study: DesignStudy) -> Scenario:
         classes=classes,
         trials=parse_offset(model.trials),
         v=np.diag([0 if term in inside else _species_sd(design, term) ** 2 for term in term_names]),
-        loading_sd=np.array([sd for sd in design.loading_sd if sd > 0]),
+        loading_sd=np.array([sd for sd, _ in factors]),
+        loading_mean=tuple(mean for _, mean in factors),
+        clusters=true_clusters(design),
+        clipped=design.clipped,
         model=model,
         planted_offset=offsets[0],
         fitted_offset=offsets[1],
@@ -92,6 +108,8 @@ def _fitted_model(study: DesignStudy, terms: str, traits: str) -> Model:
     design, model = study.design, study.model
     own: dict[str, object] = {"formula": terms, "trait_formula": traits, "offset": design.offset}
     changes = {key: value for key, value in own.items() if getattr(model, key) is None}
+    if "area" not in model.model_fields_set:
+        changes["area"] = design.area
     if not model.model_fields_set & {"family", "families"}:
         changes |= {"family": design.family, "families": design.families}
     named = Columns.of([design.family, *design.families.values()])

@@ -11,9 +11,10 @@ from jsdmcheck.data.responses import families_of
 from jsdmcheck.errors import InputError, listing
 from jsdmcheck.model.ordination import mean_loadings
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
+from jsdmcheck.model.partitions import PARTITIONS, representative
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.seeds import COMMUNITY, generator
-from jsdmcheck.simulator.scenario import Fieldwork, Scenario, TrueLevel
+from jsdmcheck.simulator.scenario import Fieldwork, Scenario, TrueClusters, TrueLevel
 from jsdmcheck.simulator.sources import Side, Tabled
 from jsdmcheck.simulator.structure import with_distances
 
@@ -46,13 +47,14 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
         v=pooled.v.mean(axis=0),
         loading_sd=loading_scales(pooled.levels[SITE_LEVEL]),
         model=with_distances(model, survey.covariates),
-        planted_offset=parse_offset(dataset.model.offset),
-        fitted_offset=parse_offset(model.offset),
+        planted_offset=parse_offset(dataset.model.known_part),
+        fitted_offset=parse_offset(model.known_part),
         surveyed=dataset.community.observed[:, : len(families)],
         levels={name: _level(own, pooled, name) for name, own in dataset.model.levels.items()},
         rho=None if pooled.rho is None else float(pooled.rho.mean()),
         relatedness=survey.relatedness,
         fieldwork=_fieldwork(dataset, pooled.detection, model),
+        clusters=_clusters(dataset.model, draws),
     )
     if scenario.fitted_offset:
         _require_saved(Formula(((scenario.fitted_offset,),)), sites)
@@ -69,6 +71,11 @@ def _with_fitted_species(scenario: Scenario, pooled: Parameters, seed: int) -> S
     levels = {name: mean_loadings(loadings) for name, loadings in pooled.levels.items()}
     fitted = replace(species.parameters, beta=mean.beta, levels=levels, detection=mean.detection)
     return replace(scenario, fixed=replace(species, parameters=fitted))
+
+
+def _clusters(model: Model, draws: Parameters) -> TrueClusters | None:
+    labels = draws.pooled(PARTITIONS).clusters
+    return None if labels is None else TrueClusters(str(model.clusters), representative(labels))
 
 
 def _mean(draws: Floats) -> Floats:

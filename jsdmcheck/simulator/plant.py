@@ -50,6 +50,8 @@ def plant(scenario: Scenario, rng: np.random.Generator) -> Planted:
     if visits and recorded.visits and model.detection is not None:
         fitted = replace(recorded.visits, x=visits.fitted, terms=visits.fitted_terms)
         community = replace(community, visits=fitted)
+    if scenario.clusters and scenario.clusters.of != model.clusters:  # The fit's kind has none.
+        species = replace(species, parameters=replace(species.parameters, clusters=None))
     truth = _truth(species, sites, visits, replace(world, levels=community.levels))
     return Planted(community, truth, sites, species, visits, recorded.visits)
 

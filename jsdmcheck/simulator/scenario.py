@@ -15,6 +15,10 @@ from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 from jsdmcheck.simulator.sources import Sample, Side, Tabled
 from jsdmcheck.simulator.trees import Phylogeny, pure_birth
 
+CLUSTER_TRIES = 2000
+# A predictor this much larger leaves the probit's noise no say, and every estimand its meaning.
+CLIPPED = 1e4
+
 
 @dataclass(frozen=True)
 class TrueLevel:
@@ -34,6 +38,25 @@ class TrueAxes:
         directions = np.linalg.qr(rng.standard_normal((len(self.terms), self.loading_sd.size))).Q
         loadings = self.loading_sd * rng.standard_normal((m, self.loading_sd.size))
         return loadings @ directions.T, (loadings * self.residual_sd)[:, self.residual_sd > 0]
+
+
+@dataclass(frozen=True)
+class TrueClusters:
+    of: str
+    labels: Integers  # by the rows of the species' source
+    separation: float = 0.0
+
+    def shared(self, drawn: Parameters, labels: Integers) -> Parameters | None:
+        """Every species takes its cluster's first member's. None if two clusters are too close."""
+        _, leaders, members = np.unique(labels, return_index=True, return_inverse=True)
+        atoms = (drawn.loadings if self.of == "loadings" else drawn.beta[:, 1:])[leaders]
+        distances = np.linalg.norm(atoms[:, None] - atoms, axis=2)[np.triu_indices(len(atoms), 1)]
+        if (distances < self.separation).any():
+            return None
+        if self.of == "loadings":
+            levels = {name: own[leaders[members]] for name, own in drawn.levels.items()}
+            return replace(drawn, levels=levels, clusters=labels)
+        return replace(drawn, beta=np.hstack([drawn.beta[:, :1], atoms[members]]), clusters=labels)
 
 
 @dataclass(frozen=True)
@@ -79,6 +102,9 @@ class Scenario:
     fieldwork: Fieldwork | None = None
     axes: TrueAxes | None = None
     site_sd: float = 0.0
+    loading_mean: tuple[float, ...] = ()  # of the first site factors
+    clusters: TrueClusters | None = None
+    clipped: bool = False
     redrawn: tuple[int, ...] = ()  # terms on which even the fixed species get new slopes
 
     def __post_init__(self) -> None:
@@ -136,6 +162,16 @@ class Scenario:
         return replace(traits, fitted=fitted, fitted_terms=fitted_terms), columns
 
     def draw_species(self, rng: np.random.Generator) -> Species:
+        for _ in range(CLUSTER_TRIES):
+            species = self._draw_unclustered(rng)
+            if self.clusters is None:
+                return species
+            labels = self.clusters.labels[species.traits.rows[species.columns.owners]]
+            if shared := self.clusters.shared(species.parameters, labels):
+                return replace(species, parameters=shared)
+        raise InputError("Clusters so far apart were hardly ever drawn. Lower their separation.")
+
+    def _draw_unclustered(self, rng: np.random.Generator) -> Species:
         traits, columns = self.draw_traits(rng)
         m, tree = len(traits.planted), self._draw_tree(traits, rng)
         scatter = _scatter(self.v, m, rng)
@@ -156,7 +192,7 @@ class Scenario:
             rho=None if self.rho is None else np.array(self.rho),
             detection=_draw_detection(self.fieldwork, m, rng) if self.fieldwork else None,
         )
-        return Species(traits, columns, tree, self._with_axes(parameters, rng))
+        return Species(traits, columns, tree, self._with_extras(parameters, rng))
 
     def species_of(self, rng: np.random.Generator) -> Species:
         """Those of one replicate."""
@@ -168,14 +204,23 @@ class Scenario:
             beta[:, terms] = pool[:, terms]
         return replace(self.fixed, parameters=replace(self.fixed.parameters, beta=beta))
 
-    def _with_axes(self, drawn: Parameters, rng: np.random.Generator) -> Parameters:
+    def _with_extras(self, drawn: Parameters, rng: np.random.Generator) -> Parameters:
         beta, loadings = drawn.beta.copy(), [drawn.levels[SITE_LEVEL]]
+        loadings[0] = loadings[0] + np.pad(
+            self.loading_mean, (0, self.loading_sd.size - len(self.loading_mean))
+        )
         if self.axes:
             beta[:, self.axes.terms], residual = self.axes.draw(len(beta), rng)
             loadings.append(residual)
         if self.site_sd:
             loadings.append(np.full((len(beta), 1), self.site_sd))
-        return replace(drawn, beta=beta, levels={**drawn.levels, SITE_LEVEL: np.hstack(loadings)})
+        levels, scale = (
+            {**drawn.levels, SITE_LEVEL: np.hstack(loadings)},
+            CLIPPED if self.clipped else 1,
+        )
+        return replace(
+            drawn, beta=scale * beta, levels={name: scale * own for name, own in levels.items()}
+        )
 
     def _loading_sds(self) -> dict[str, Floats]:
         return {SITE_LEVEL: self.loading_sd} | {n: v.loading_sd for n, v in self.levels.items()}

@@ -8,7 +8,7 @@ from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.formula import parse_formula, quote
 from jsdmcheck.data.levels import build_levels, level_columns, require_informative
 from jsdmcheck.errors import InputError
-from jsdmcheck.simulator.scenario import Fieldwork, TrueAxes, TrueLevel
+from jsdmcheck.simulator.scenario import Fieldwork, TrueAxes, TrueClusters, TrueLevel
 from jsdmcheck.simulator.sources import Side, Simulated, Tabled, require_simulated
 
 CERTAIN = 30.0  # on the logit scale
@@ -93,3 +93,9 @@ def true_axes(design: Design, terms: tuple[str, ...]) -> TrueAxes | None:
     residual = [axes.residual_sd] * len(axes.concurrent) + [0.0] * len(axes.constrained)
     columns = [terms.index(name) for name in axes.covariates]
     return TrueAxes(columns, np.array(axes.concurrent + axes.constrained), np.array(residual))
+
+
+def true_clusters(design: Design) -> TrueClusters | None:
+    if (own := design.clusters) is None:
+        return None
+    return TrueClusters(own.of, np.arange(design.n_species or 0) % own.count, own.separation)

@@ -108,12 +108,11 @@ def _of_chains(fit: Fit, draws: Parameters) -> dict:
 
 def _of_maximum(dataset: Dataset, fit: Fit, maximum: Maximum) -> dict:
     names = ("method", "objective", "loglik", "df", "gradient", "least_information")
-    diverging = maximum.runaway_coefficients | maximum.runaway_loadings
     return {name: getattr(maximum, name) for name in names} | {
         "integrated_loglik": maximum.integrated,
         "starts": maximum.starts.tolist(),
         "steps": fit.sweeps,
-        "diverging_species": list(compress(dataset.community.species, diverging)),
+        "diverging_species": list(compress(dataset.community.species, maximum.diverging)),
     }
 
 

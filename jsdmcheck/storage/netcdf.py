@@ -106,6 +106,7 @@ def _variables(draws: Parameters, prefix: str = "") -> dict:
         "V": ((term, f"{term}_2"), draws.v),
         "extra": (("species", "extra_index"), draws.extra),
         "rho": ((), draws.rho),
+        "cluster": (("species",), draws.clusters),
     }
     for name, loadings in draws.levels.items():
         factor = _of("factor", name)
@@ -127,6 +128,7 @@ def _parameters(arrays: Arrays, levels: list[str]) -> Parameters:
         ranges=by_level("range"),
         rho=arrays.get("rho"),
         scores=by_level("scores"),
+        clusters=arrays.get("cluster"),
     )
     inner = {
         n.removeprefix("detection_"): a for n, a in arrays.items() if n.startswith("detection_")

@@ -39,6 +39,8 @@ def prepare(community: Community, model: Model) -> None:
         raise InputError(
             f"The hmsc engine takes no offset, no detection, and only {listing(CODES)} responses."
         )
+    if model.clusters or community.surface:
+        raise InputError("The hmsc engine has no clusters, and no short_range.")
     if model.engine == "likelihood":
         raise InputError(
             "The hmsc engine fits the sampler's models. Take out `engine: likelihood`."

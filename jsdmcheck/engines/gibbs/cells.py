@@ -6,6 +6,7 @@ from numpy import float32 as f32
 
 from jsdmcheck.engines.gibbs.lognormal import noisy_cells
 from jsdmcheck.engines.gibbs.state import Chain, Generator, Responses
+from jsdmcheck.engines.gibbs.surface import surface_cells
 from jsdmcheck.model.families.base import Terms
 from jsdmcheck.model.families.binary import (
     allow_for_misses,
@@ -31,6 +32,7 @@ CELLS = (
     probit_cells, logit_cells, cloglog_cells, ordinal_cells,
 )  # fmt: skip
 LOGNORMAL_POISSON, POISSON, NEGATIVE_BINOMIAL, GAUSSIAN, PROBIT, LOGIT, CLOGLOG, ORDINAL = range(8)
+TWO_PROCESS = len(CELLS)
 SLICE_WIDTH = 3.0  # in the log of an extra parameter
 
 
@@ -41,6 +43,8 @@ def evaluate(chain: Chain, responses: Responses, j: int) -> None:
     extra, out = chain.extra[j][: responses.extras[j]], chain.scratch.terms
     if responses.code[j] == LOGNORMAL_POISSON:
         noisy_cells(y, weight, predictor, extra[0], chain.latent[j], responses.anchor[j], out)
+    elif responses.code[j] == TWO_PROCESS:
+        surface_cells(responses.surface, chain.latent[j], predictor, out)
     else:
         _cells(responses.code[j], y, weight, predictor, extra, out)
     if chain.data.missed.size:

@@ -60,6 +60,7 @@ class Walker:
             levels={SITE_LEVEL: own} | {v.name: a for v, a in zip(levels, upper, strict=True)},
             ranges={v.name: step * v.space.extent / STEPS for v, step in steps if v.space},
             rho=trace.rho[:, 0] / STEPS if layout.tree else None,
+            clusters=trace.label if layout.model.clusters else None,
         )
 
     def _scores(self) -> dict[str, Floats]:
@@ -90,7 +91,12 @@ class Walker:
 def _blank(chain: Chain, draws: int) -> Trace:
     pool, factors = chain.pool, chain.factors
     now = chain.beta, pool.gamma, pool.precision, factors.loadings, chain.extra
-    return Trace(*(np.full((draws, *a.shape), np.nan) for a in (*now, factors.range, pool.rho)))
+    return Trace(
+        *(
+            np.full((draws, *a.shape), np.nan)
+            for a in (*now, factors.range, pool.rho, chain.clusters.label)
+        )
+    )
 
 
 def _plain_parameters(trace: Trace) -> Parameters:

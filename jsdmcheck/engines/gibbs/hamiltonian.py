@@ -213,6 +213,8 @@ def factor_mass(chain: Chain, j: int) -> None:
             work.vector[g] = T_CURVATURE * chain.factors.tau[g] * precision[h, g]
         for g in range(h + 1):
             mass[p + h, p + g] += linalg.dot(work.vector, precision[g], k)
+    for a in range(chain.clusters.first, chain.clusters.first + chain.clusters.atom.size):
+        mass[a, a] = math.inf  # What a cluster shares is not one species' to move.
     linalg.cholesky(mass, mass, p + k)
 
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from jsdmcheck.config.schema import Model
 from jsdmcheck.engines.gibbs.state import Tree
 from jsdmcheck.model.community import Community
+from jsdmcheck.model.families import Probit
 from jsdmcheck.model.levels import Level
 from jsdmcheck.model.space import STEPS, grid_prior
 from jsdmcheck.numerics.arrays import Flags, Floats
@@ -29,7 +31,14 @@ class Layout:
     factors: list[int]  # of each level, with the site level last
     constant: Flags
     tree: Tree | None
+    surface: sparse.csr_array | None  # the precision of the short-range process over the sites
     units: dict[str, Any]  # the fields of `Units` that no chain changes
+
+    @property
+    def integrates_factors(self) -> bool:
+        """Which only independent probit species allow."""
+        plain = not self.model.clusters and self.surface is None
+        return plain and set(self.community.columns.families) == {Probit()}
 
     @classmethod
     def of(cls, community: Community, model: Model) -> "Layout":
@@ -43,13 +52,14 @@ class Layout:
             rotation=rotation,
             traits=np.ascontiguousarray(t @ rotation),
             factors=factors,
-            constant=_constant(community, factors),
+            constant=_constant(community, factors, model.clusters == "responses"),
+            surface=community.surface and _surface(community.surface),
             tree=_tree(community),
             units=_units(community.levels, factors) if community.levels else {},
         )
 
 
-def _constant(community: Community, factors: list[int]) -> Flags:
+def _constant(community: Community, factors: list[int], shared_slopes: bool) -> Flags:
     """A factor is constant within the units of its own level, and of any that is nested in it."""
     owners = [*(level.unit_of for level in community.levels), np.arange(len(community.y))]
     regressors = np.hstack([community.x, np.column_stack(owners).repeat(factors, axis=1)])
@@ -57,7 +67,21 @@ def _constant(community: Community, factors: list[int]) -> Flags:
     found = found.reshape(-1, regressors.shape[1])
     # Padded sites have site factors, but belong to no unit.
     found[:, regressors.shape[1] - factors[-1] :] = False
-    return np.vstack([found, np.ones(regressors.shape[1], bool)])
+    found = np.vstack([found, np.ones(regressors.shape[1], bool)])
+    # A shear moves each species' slopes by its own loadings, which would split their clusters.
+    found[:, 1 : community.x.shape[1]] &= not shared_slopes
+    return found
+
+
+def _surface(level: Level) -> sparse.csr_array:
+    assert level.space is not None
+    space, sites = level.space, level.first_sites[level.space.order]
+    (which, _), weights, precision = space.process(np.array([space.short_range]), space.neighbours)
+    places = sites.repeat(which.shape[1]), sites[which.ravel()]
+    root = sparse.eye_array(sites.size) - sparse.csr_array(
+        (weights.ravel(), places), (sites.size,) * 2
+    )
+    return sparse.csr_array(root.T @ sparse.diags_array(precision[0][np.argsort(sites)]) @ root)
 
 
 def _tree(community: Community) -> Tree | None:

@@ -119,7 +119,8 @@ def _blend(chain: Chain, units: Units, h: int, rng: Generator) -> None:
         for j in range(len(factors.loadings)):
             old = factors.loadings[j, own]
             new = cos * old - sines[1 - side] * factors.loadings[j, other]
-            log_ratio += factors.psi[j, own] * factors.tau[own] * (old * old - new * new) / 2
+            precision = factors.share[j] * factors.psi[j, own] * factors.tau[own]
+            log_ratio += precision * (old * old - new * new) / 2
     if log_ratio > -rng.standard_exponential():
         for own in (h, h + 1):
             linalg.set_scaled(units.start[own], 1.0, units.scores[own])

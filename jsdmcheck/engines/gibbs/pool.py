@@ -15,7 +15,7 @@ def update_gamma(chain: Chain, rng: Generator) -> None:
     are independent, because the traits are orthogonal and the prior is spherical.
     """
     work, pool, traits = chain.scratch, chain.pool, chain.data.traits
-    (m, q), p, weighted = traits.shape, chain.beta.shape[1], work.by_species
+    (m, q), p, weighted = traits.shape, pool.terms, work.by_species
     for r in range(q):
         trait = pool.traits[r]
         for j in range(m):
@@ -26,7 +26,8 @@ def update_gamma(chain: Chain, rng: Generator) -> None:
             for b in range(a + 1):
                 work.matrix[a, b] = squares * pool.precision[a, b]
             work.matrix[a, a] += pool.gamma_precision
-        linalg.multiply(pool.precision, work.vector, work.gradient)
+        for a in range(p):
+            work.gradient[a] = linalg.dot(pool.precision[a], work.vector, p)
         linalg.draw_gaussian(work.matrix, work.gradient, p, rng)
         for a in range(p):
             for j in range(m):
@@ -41,7 +42,7 @@ def update_gamma(chain: Chain, rng: Generator) -> None:
 def update_scatter(chain: Chain, rng: Generator) -> None:
     """V^-1 ~ Wishart((scale I + E'W E)^-1, df + m) for the residuals E, after Bartlett."""
     pool, scatter, vector = chain.pool, chain.scratch.matrix, chain.scratch.vector
-    m, p = chain.beta.shape
+    m, p = len(chain.beta), pool.terms
     for a in range(p):
         pool.precision[a].fill(0)
         scatter[a].fill(0)

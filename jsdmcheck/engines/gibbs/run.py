@@ -9,6 +9,7 @@ import numpy as np
 from jsdmcheck.config.schema import Level, Model, Sampler
 from jsdmcheck.engines.gibbs.chains import Walker
 from jsdmcheck.engines.gibbs.layout import Layout
+from jsdmcheck.engines.gibbs.scope import problems
 from jsdmcheck.engines.interface import REPLICATE_RULE, Fit, Task, in_threads, judge, summarise_rows
 from jsdmcheck.errors import InputError
 from jsdmcheck.model.community import Community
@@ -23,14 +24,14 @@ SCORED_DRAWS = 500  # over all chains
 
 def prepare(community: Community, model: Model) -> None:
     """Fit a corner of the data, so that its compiled code is on disk before workers look for it."""
-    for family in (own for own in community.columns.families if own.cells is None):
-        raise InputError(f"The {family.name} family needs `engine: likelihood` under model.")
+    for problem in problems(community, model):
+        raise InputError(problem)
     corner = community.at(slice(3))
     rows = Rows.of(corner)
     few = rows.where(rows.sample(1, np.random.default_rng(0)))
     task = Task(few, REPLICATE_RULE, Sampler(chains=2, warmup=1, draws=8))
     with suppress(FloatingPointError):  # A real fit will meet it again, and count it.
-        plain = Model(levels={name: Level() for name in model.levels})
+        plain = Model(levels={name: Level() for name in model.levels}, clusters=model.clusters)
         fit(corner, plain, task, np.random.default_rng(0))
 
 

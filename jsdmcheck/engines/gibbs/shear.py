@@ -92,7 +92,7 @@ def shear_conditional(chain: Chain, tree: Tree | None, h: int) -> None:
         for a in range(p):
             work.vector[a] += weighted * pool.residuals[a, j]
         for g in range(k):
-            shrunk = factors.loadings[j, h] * factors.psi[j, g] * factors.tau[g]
+            shrunk = factors.share[j] * factors.loadings[j, h] * factors.psi[j, g] * factors.tau[g]
             precision[p + g, p + g] += shrunk * factors.loadings[j, h]
             shift[p + g] += shrunk * factors.loadings[j, g]
     for a in range(p):

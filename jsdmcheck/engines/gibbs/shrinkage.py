@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from jsdmcheck.engines.gibbs.state import Factors, Generator
+from jsdmcheck.numerics import linalg
 from jsdmcheck.numerics.arrays import Singles
 from jsdmcheck.numerics.jit import inline, kernel
 
@@ -34,8 +35,9 @@ def update_tau(factors: Factors, rng: Generator) -> None:
             end += 1
         for j in range(m):
             for g in range(h, end):
-                weighted += factors.tau[g] * factors.psi[j, g] * factors.loadings[j, g] ** 2
-        shape = factors.shape[h] + m * (end - h) / 2
+                square = factors.share[j] * factors.loadings[j, g] ** 2
+                weighted += factors.tau[g] * factors.psi[j, g] * square
+        shape = factors.shape[h] + linalg.total(factors.share) * (end - h) / 2
         change = rng.standard_gamma(shape) / (factors.rate[h] * delta(factors, h) + weighted / 2)
         for g in range(h, end):
             factors.tau[g] *= change
@@ -60,7 +62,7 @@ def _rotate(factors: Factors, eta: Singles, h: int, rng: Generator) -> None:
     different ranges cannot be blended, so they take a quarter turn.
     """
     loadings, tau, nu = factors.loadings, factors.tau, factors.nu
-    angle = 2 * rng.standard_normal() / math.sqrt(len(loadings))
+    angle = 2 * rng.standard_normal() / math.sqrt(linalg.total(factors.share))
     if factors.range[h] != factors.range[h + 1]:
         angle = math.copysign(math.pi / 2, angle)
     cos, sin, log_ratio = math.cos(angle), math.sin(angle), 0.0
@@ -69,7 +71,7 @@ def _rotate(factors: Factors, eta: Singles, h: int, rng: Generator) -> None:
         turned_a, turned_b = cos * a + sin * b, cos * b - sin * a
         before = (nu + tau[h] * a**2) * (nu + tau[h + 1] * b**2)
         after = (nu + tau[h] * turned_a**2) * (nu + tau[h + 1] * turned_b**2)
-        log_ratio += (nu + 1) / 2 * math.log(before / after)
+        log_ratio += factors.share[j] * (nu + 1) / 2 * math.log(before / after)
     if log_ratio > -rng.standard_exponential():
         _turn(factors, eta, h, cos, sin)
 

@@ -3,12 +3,13 @@
 import numpy as np
 from numpy import float32 as f32
 
-from jsdmcheck.engines.gibbs.cells import LOGNORMAL_POISSON, update_extra
+from jsdmcheck.engines.gibbs.cells import LOGNORMAL_POISSON, TWO_PROCESS, update_extra
 from jsdmcheck.engines.gibbs.evidence import add_evidence
 from jsdmcheck.engines.gibbs.hamiltonian import update_coefficients
 from jsdmcheck.engines.gibbs.lognormal import update_noise
 from jsdmcheck.engines.gibbs.state import Chain, Detection, Factors, Generator, Responses, Tree
 from jsdmcheck.engines.gibbs.stretch import Stretch, draw_stretch
+from jsdmcheck.engines.gibbs.surface import draw_surface, surface_cells
 from jsdmcheck.engines.gibbs.tree import leave_out, put_back
 from jsdmcheck.numerics import linalg, normal
 from jsdmcheck.numerics.arrays import Singles
@@ -51,8 +52,6 @@ def update_species_given_factors(
         if tree is not None:
             leave_out(chain, tree, j)
         update_coefficients(chain, responses, j, adapt, rng)
-        if tree is not None:
-            put_back(chain, tree, j)
         if detection is not None:
             draw_presence(chain, detection, j, rng)
         for a in range(responses.extras[j]):
@@ -60,6 +59,20 @@ def update_species_given_factors(
         if responses.code[j] == LOGNORMAL_POISSON:
             update_noise(chain, responses, j, adapt, rng)
         draw_psi(chain.factors, j, rng)
+        if responses.code[j] == TWO_PROCESS:
+            _update_surface(chain, responses, j, rng)
+        if tree is not None:
+            put_back(chain, tree, j)
+
+
+@kernel
+def _update_surface(chain: Chain, responses: Responses, j: int, rng: Generator) -> None:
+    """Its latent values, then the same stretch of the whole species as for plain probit."""
+    work, surface = chain.scratch, responses.surface
+    draw_surface(surface, chain.data.sign[j], work.predictor, chain.latent[j], rng)
+    surface_cells(surface, chain.latent[j], work.predictor, work.terms)
+    residuals = -2 * linalg.total(work.terms.density), 0.0, 0.0
+    _multiply(chain, j, draw_stretch(_with_prior(chain, j, surface.sites, 0.0, residuals), rng))
 
 
 @kernel
@@ -103,23 +116,31 @@ def species_stretch(chain: Chain, j: int, scale: float) -> Stretch:
     Binary data barely fix a species' scale. The leapfrog steps are too coarse where the loadings
     are very large, and that is where this move is freest.
     """
-    work, factors, offset = chain.scratch, chain.factors, chain.data.offset
-    beta, latent = chain.beta[j], chain.latent[j]
+    work, offset, latent = chain.scratch, chain.data.offset, chain.latent[j]
     squares = cross = offsets = ZERO
     for i in range(latent.size):
         stretched = latent[i] - f32(scale) * work.predictor[i] + offset[i]
         squares += stretched * stretched
         cross += stretched * offset[i]
         offsets += offset[i] * offset[i]
+    residuals = np.float64(squares), np.float64(-2 * cross), np.float64(offsets)
+    return _with_prior(chain, j, latent.size, scale * scale - 1, residuals)
+
+
+@inline
+def _with_prior(
+    chain: Chain, j: int, sites: int, variance: float, residuals: tuple[float, float, float]
+) -> Stretch:
+    work, factors, beta = chain.scratch, chain.factors, chain.beta[j]
     linalg.multiply(chain.pool.own_precision, beta, work.vector)
     square = linalg.dot(work.vector, beta, beta.size)
     for h in range(factors.tau.size):
         square += factors.psi[j, h] * factors.tau[h] * factors.loadings[j, h] ** 2
     return Stretch(
-        sites=latent.size,
-        variance=scale * scale - 1,
-        residuals=(np.float64(squares), np.float64(-2 * cross), np.float64(offsets)),
-        power=float(latent.size + beta.size + factors.tau.size),
+        sites=sites,
+        variance=variance,
+        residuals=residuals,
+        power=float(sites + beta.size + factors.tau.size),
         square=square / 2,
         linear=linalg.dot(work.vector, chain.pool.centre[j], beta.size),
         inverse=0.0,

@@ -1,25 +1,22 @@
 """A chain's first state: random, and scattered widely enough for R-hat to tell chains apart."""
 
 import numpy as np
+from scipy import sparse
 
 from jsdmcheck.config.schema import Model
 from jsdmcheck.engines.gibbs import state
-from jsdmcheck.engines.gibbs.cells import CELLS
+from jsdmcheck.engines.gibbs.cells import CELLS, TWO_PROCESS
 from jsdmcheck.engines.gibbs.layout import Layout
 from jsdmcheck.model.community import INTERCEPT, Community
 from jsdmcheck.model.families import Columns
 from jsdmcheck.model.families.base import Terms
-from jsdmcheck.model.families.binary import Logit, Probit
+from jsdmcheck.model.families.binary import Logit
 from jsdmcheck.model.space import STEPS
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.linalg import aligned_zeros, padded
 
 SITES_PER_BLOCK = 32
 FIRST_STEP = 0.5
-
-
-def is_all_probit(community: Community) -> bool:
-    return set(community.columns.families) == {Probit()}
 
 
 def start_chain(layout: Layout, rng: np.random.Generator) -> state.Chain:
@@ -47,11 +44,14 @@ def start_chain(layout: Layout, rng: np.random.Generator) -> state.Chain:
         ),
         beta=beta,
         extra=rng.uniform(0.3, 1.2, (m, community.columns.extras)),
-        latent=_by_site(latent if is_all_probit(community) else 0 * latent),
+        latent=_by_site(
+            latent if layout.integrates_factors else sign * (layout.surface is not None)
+        ),
         regressors=_by_site(regressors),
         factor_precision=np.eye(k),
         pool=_start_pool(layout, beta),
         factors=factors,
+        clusters=_start_clusters(layout, p, k),
         tuning=state.Tuning(np.full(m, FIRST_STEP), _by_site(0.6 * community.weight.T)),
         scratch=state.Scratch(
             *(predictor, site_vector, absent, Terms(*terms), np.zeros(m)),
@@ -61,10 +61,34 @@ def start_chain(layout: Layout, rng: np.random.Generator) -> state.Chain:
     )
 
 
+def _start_clusters(layout: Layout, p: int, k: int) -> state.Clusters:
+    """Each species starts alone, since clusters merge far more easily than they split."""
+    first, size = {"loadings": (p, k), "responses": (1, p - 1), None: (0, 0)}[layout.model.clusters]
+    m, priors = len(layout.traits), layout.model.priors
+    prior = priors.concentration_shape, priors.concentration_rate
+    work = np.zeros((size, size)), *np.zeros((4, size))
+    return state.Clusters(first, np.arange(m), np.ones(m, int), np.ones(1), *prior, *work)
+
+
+def _start_surface(layout: Layout) -> state.Surface:
+    n = len(layout.community.y)
+    precision = sparse.csr_array((n, n)) if layout.surface is None else layout.surface
+    diagonal, others = (
+        _by_site(precision.diagonal()),
+        precision - sparse.diags_array(precision.diagonal()),
+    )
+    starts = np.pad(others.indptr, (0, diagonal.size - n), "edge")
+    entries = starts.astype("u4"), others.indices.astype("u4"), others.data.astype("f4")
+    return state.Surface(n * (layout.surface is not None), diagonal, *entries)
+
+
 def _start_pool(layout: Layout, beta: Floats) -> state.Pool:
     (m, p), priors, traits, tree = beta.shape, layout.model.priors, layout.traits, layout.tree
     gamma = np.outer(beta.mean(axis=0), layout.rotation[0])
-    precision, expected = np.eye(p), traits @ gamma.T
+    pooled = 1 if layout.model.clusters == "responses" else p
+    gamma[pooled:] = 0
+    precision = np.diag([1.0] * pooled + [priors.gamma_sd**-2] * (p - pooled))
+    expected = traits @ gamma.T
     basis = (lambda rows: tree.basis.T @ rows) if tree else np.copy
     return state.Pool(
         gamma=gamma,
@@ -72,7 +96,8 @@ def _start_pool(layout: Layout, beta: Floats) -> state.Pool:
         expected=expected,
         gamma_precision=priors.gamma_sd**-2,
         scale=priors.v_scale,
-        df=p + priors.v_extra_df,
+        df=pooled + priors.v_extra_df,
+        terms=pooled,
         rho=np.zeros(1, int),
         weight=np.ones(m),
         traits=basis(traits).T.copy(),
@@ -92,6 +117,7 @@ def _start_factors(layout: Layout, rng: np.random.Generator) -> state.Factors:
     return state.Factors(
         loadings=rng.standard_normal((m, tau.size)) * np.minimum(tau**-0.5, 0.3),
         psi=np.ones((m, tau.size)),
+        share=np.ones(m),
         tau=tau,
         nu=priors.nu,
         shape=shape,
@@ -105,13 +131,15 @@ def _start_factors(layout: Layout, rng: np.random.Generator) -> state.Factors:
 
 def start_responses(layout: Layout) -> state.Responses | None:
     community, k = layout.community, layout.model.factors
-    if is_all_probit(community):
+    if layout.integrates_factors:
         return None
     families, width = community.columns.families, padded(len(community.y), SITES_PER_BLOCK)
     step, stride, log_ratio = aligned_zeros(3, width)
     step += FIRST_STEP
     return state.Responses(
-        code=np.array([CELLS.index(type(family).cells) for family in families]),
+        code=np.array(
+            [TWO_PROCESS if community.surface else CELLS.index(type(own).cells) for own in families]
+        ),
         y=_by_site(np.nan_to_num(community.y.T)),
         weight=_by_site(community.weight.T),
         extras=np.array([family.extras for family in families]),
@@ -121,6 +149,7 @@ def start_responses(layout: Layout) -> state.Responses | None:
         sites=state.Sites(
             step, stride, log_ratio, aligned_zeros(k, k, width), *aligned_zeros(3, k, width)
         ),
+        surface=_start_surface(layout),
     )
 
 

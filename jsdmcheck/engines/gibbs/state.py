@@ -30,6 +30,7 @@ class Pool(NamedTuple):
     gamma_precision: float  # prior: gamma ~ N(0, 1 / gamma_precision)
     scale: float  # prior: V ~ inverse Wishart(scale I, df)
     df: float
+    terms: int  # how many are pooled. Slopes that are clustered keep a fixed prior.
     # The rest allow for a tree: see tree.py. Without one, its basis is the identity.
     rho: Integers  # (1,): a step on its grid
     weight: Floats  # (m,)
@@ -53,6 +54,7 @@ class Factors(NamedTuple):
 
     loadings: Floats  # (m, k)
     psi: Floats  # (m, k)
+    share: Floats  # (m,): of its row's prior. Where a cluster has one row, that counts once.
     tau: Floats  # (k,)
     nu: float  # prior: psi ~ Gamma(nu / 2, nu / 2)
     shape: Floats  # (k,), prior: delta_h ~ Gamma(shape_h, rate_h)
@@ -61,6 +63,32 @@ class Factors(NamedTuple):
     range: Integers  # (k,): a step on its level's grid, where 0 means independent units
     upper: int  # how many belong to the further levels. The regressors always hold their values.
     constant: Flags  # (levels, p + k): whether a regressor is constant within the level's units
+
+
+class Clusters(NamedTuple):
+    """Species with one label share a stretch of (beta_j, l_j) as long as `atom`, or nothing."""
+
+    first: int  # where it starts: at the slopes, or at the loadings
+    label: Integers  # (m,)
+    size: Integers  # (m,): of each label's cluster
+    concentration: Floats  # (1,)
+    shape: float  # of its gamma prior
+    rate: float
+    mass: Floats  # the rest is work space
+    atom: Floats
+    kept: Floats
+    centre: Floats
+    gradient: Floats
+
+
+class Surface(NamedTuple):
+    """The precision of a short-range process over the sites, in compressed rows."""
+
+    sites: int  # 0 if there is none
+    diagonal: Singles  # (n,)
+    starts: Indices  # (n + 1,)
+    sites_of: Indices  # of each entry beside the diagonal
+    values: Singles
 
 
 class Tuning(NamedTuple):
@@ -106,6 +134,7 @@ class Chain(NamedTuple):
     factor_precision: Floats  # (k, k): P
     pool: Pool
     factors: Factors
+    clusters: Clusters
     tuning: Tuning
     scratch: Scratch
 
@@ -123,7 +152,7 @@ class Sites(NamedTuple):
 
 
 class Responses(NamedTuple):
-    """The part of a chain that other families than probit need.
+    """The part of a chain that other families than probit need, as do clusters and surfaces.
 
     The site factors can then not be integrated out, so the chain's regressors hold eta in place of
     w, and P stays the identity.
@@ -137,6 +166,7 @@ class Responses(NamedTuple):
     anchor: Singles  # (m, n): see lognormal.py
     saved: Singles  # (2, n): work space
     sites: Sites
+    surface: Surface
 
 
 class Units(NamedTuple):
@@ -191,6 +221,7 @@ class Trace(NamedTuple):
     extra: Floats
     range: Floats
     rho: Floats
+    label: Floats
 
 
 Generator = np.random.Generator

@@ -1,5 +1,6 @@
 """The sweep, and the compiled loop around it."""
 
+from jsdmcheck.engines.gibbs.clusters import share_psi, update_clusters
 from jsdmcheck.engines.gibbs.detection import update_detection
 from jsdmcheck.engines.gibbs.evidence import gather_evidence
 from jsdmcheck.engines.gibbs.factors import balance_factors, draw_factors, stretch_factors
@@ -39,7 +40,11 @@ def advance(
                 gather_evidence(chain)
                 update_species(chain, tree, detection, adapt[draw], rng)
             else:
+                if chain.clusters.atom.size:
+                    update_clusters(chain, responses, adapt[draw], rng)
                 update_species_given_factors(chain, responses, tree, detection, adapt[draw], rng)
+                if chain.clusters.atom.size:
+                    share_psi(chain)
             if detection is not None:
                 update_detection(chain, detection, adapt[draw], rng)
             if units is not None:
@@ -74,6 +79,8 @@ def _record(chain: Chain, trace: Trace, draw: int) -> None:
     _copy(chain.extra, trace.extra[draw])
     for h in range(chain.factors.range.size):
         trace.range[draw, h] = chain.factors.range[h]
+    for j in range(len(chain.beta)):
+        trace.label[draw, j] = chain.clusters.label[j]
     trace.rho[draw, 0] = chain.pool.rho[0]
 
 

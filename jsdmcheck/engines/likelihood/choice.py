@@ -41,9 +41,10 @@ def choose(community: Community, model: Model) -> Choice:
     method = (model.method or DEFAULT_METHOD) if sizes else EXACT
     if method not in (EXACT, *methods_for(community, model)):
         raise InputError(
-            f"model.method: {method} does not suit this model. Laplace's method and quadrature need "
-            f"a single kind of random effect, and quadrature at most {max(NODES)} axes. Quadratic "
-            f"responses rule out laplace and extended. Use {', '.join(methods_for(community, model))}."
+            f"model.method: {method} does not suit this model. Laplace's method and quadrature "
+            f"need a single kind of random effect, and quadrature at most {max(NODES)} axes. "
+            "Quadratic responses rule out laplace and extended. "
+            f"Use {', '.join(methods_for(community, model))}."
         )
     nodes = 0
     if method == "quadrature" or (model.quadratic and sizes):
@@ -101,25 +102,29 @@ def _problems(community: Community, model: Model) -> Iterator[str]:
     )
     shrunk = bool(axes and axes.random)
     if community.relatedness is not None:
-        yield "The likelihood engine has no phylogeny. Set model.phylogeny to false, or use the sampler."
+        yield "The likelihood engine has no phylogeny. Set model.phylogeny to false."
     if community.visits or any(level.space for level in community.levels):
         yield "The likelihood engine has no spatial levels and no detection. Use the sampler."
+    if model.clusters or "site_richness" in model.estimands:
+        yield "model.clusters and the estimand site_richness need the sampler."
     if informed > inside:
         yield f"model.ordination has {informed} axes, but only {inside} columns to make them of."
     most = max([model.factors + informed, *(level.factors for level in model.levels.values())])
     if most >= min(n, m):
-        yield f"There must be fewer axes than the {m:,} species and {n:,} sites. Lower model.factors."
+        yield f"Lower model.factors: fit fewer axes than the {m:,} species and {n:,} sites."
     for level in community.levels:
         if level.name in KINDS:
             yield f"{level.name} is the name of a kind of axis. Give the level another."
         if model.levels[level.name].factors >= level.sizes.size:
-            yield f"The level {level.name} has {level.sizes.size} units, and needs fewer factors than that."
+            yield f"The level {level.name} needs fewer factors than its {level.sizes.size} units."
     if model.slope_model != "free" and len(community.terms) - inside < 2:
         yield "Traits and random slopes need a covariate in model.formula, or else `slopes: free`."
     if model.scores == "fixed" and (axes or not model.factors):
         yield "`scores: fixed` needs model.factors, and cannot be combined with model.ordination."
     if shrunk and inside * informed > MOST_RANDOM_COEFFICIENTS:
-        yield f"An ordination takes up to {MOST_RANDOM_COEFFICIENTS} random coefficients, not {inside * informed}."
+        yield f"An ordination takes up to {MOST_RANDOM_COEFFICIENTS} random coefficients."
+    if "fixed" in (model.scores, model.site_effect) and not community.surveyed.all():
+        yield "A site that was not surveyed can have no fixed score or effect. Leave it out."
     if model.quadratic and not model.factors + informed:
         yield "model.quadratic needs axes: set model.factors or model.ordination."
     if model.quadratic and (

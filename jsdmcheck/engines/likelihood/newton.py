@@ -35,7 +35,7 @@ def maximise(
     limits_at: Callable[[Floats], Floats],
     tolerance: float,
 ) -> Ascent:
-    """Converged means that a further step would gain less than `tolerance`, and nothing curves up."""
+    """Converged means that a further step would gain under `tolerance`, and nothing curves up."""
     damping = 1.0
     for count in range(MOST_STEPS):
         limits = limits_at(here.parameters)

@@ -18,6 +18,7 @@ from jsdmcheck.numerics.diagnostics import Z_95, Summary
 STRAIGHT = 1e-3  # a quadratic coefficient, on axes of unit variance
 ALMOST_ONE = 1 - 1e-6  # single precision cannot follow a probability beyond this
 VANISHED = 0.02  # a species' whole latent SD
+NO_VARIANCE = 1e-3  # as an SD, in those of the measurements
 SETTLED = 0.02  # on a log or logit scale: what changes by less as a dispersion vanishes has a limit
 TINY = 1e-4  # standard errors, for a slope
 NO_SD = 1e-4  # of a correlation, whose loadings are then all zero
@@ -48,6 +49,12 @@ def ordination(
     )
 
 
+def fitted_exactly(post: Posterior, units: Floats) -> Flags:
+    """Measurements with no variance left, whose density has then risen without limit."""
+    measured = np.array([not family.occurs for family in post.columns.families])
+    return measured & (post.total_sd[:, 0] < NO_VARIANCE * units)
+
+
 def runaway_species(
     stencil: Parameters, uncertainty: Uncertainty, units: Floats
 ) -> tuple[Flags, Flags]:
@@ -65,12 +72,15 @@ def summarise(
     parts = [_summarise_block(*item, uncertainty) for item in rows.blocks(post)]
     estimate, sd, lower, upper, flags = map(np.concatenate, zip(*parts, strict=True))
     # A species with no latent variation at all has correlations of 0 / 0.
-    still = rows.pairs_with(post.total_sd[:, 0] < VANISHED * units)
+    still = rows.of_species(post.total_sd[:, 0] < VANISHED * units)
+    still &= rows.flags(lambda own: own.ends == (-1, 1))
     estimate[still], flags[still], sd[still], lower[still], upper[still] = (
         0,
         BOUNDARY,
         *[np.nan] * 3,
     )
+    exact = rows.of_species(fitted_exactly(post, units))
+    flags[exact], estimate[exact], sd[exact], lower[exact], upper[exact] = DIVERGING, *[np.nan] * 4
     return Summary(estimate, sd, lower, upper, *np.full((3, sd.size), np.nan)), flags
 
 

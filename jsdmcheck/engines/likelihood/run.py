@@ -38,10 +38,10 @@ def fit(community: Community, model: Model, task: Task, rng: np.random.Generator
     uncertainty = Uncertainty.at(climb.objective, ascent.end)
     values = Values(structure, *uncertainty.stencil())
     stencil = values.record()
-    summary, flags = results.summarise(
-        Posterior(stencil, community), task.rows, uncertainty, structure.guess.units
-    )
+    post = Posterior(stencil, community)
+    summary, flags = results.summarise(post, task.rows, uncertainty, structure.guess.units)
     coefficients, loadings = results.runaway_species(stencil, uncertainty, structure.guess.units)
+    unbounded = results.fitted_exactly(post, structure.guess.units)
     maximum = Maximum(
         method=choice.method,
         objective=choice.objective,
@@ -51,14 +51,15 @@ def fit(community: Community, model: Model, task: Task, rng: np.random.Generator
         least_information=uncertainty.least_information,
         starts=np.array(ends),
         flags=flags,
-        runaway_coefficients=coefficients,
+        runaway_coefficients=coefficients | unbounded,
         runaway_loadings=loadings,
         point=stencil.map(lambda array: array[:, :1]),
     )
-    result = Fit(summary, ascent.converged, np.nan, np.nan, sweeps=ascent.steps, maximum=maximum)
+    converged = ascent.converged and not unbounded.any()
+    result = Fit(summary, converged, np.nan, np.nan, sweeps=ascent.steps, maximum=maximum)
     if not task.with_scores:
         return result
-    sound = ~(coefficients | loadings)
+    sound = ~maximum.diverging
     reliable = sound if sound.sum() > model.all_factors + len(community.in_axes) else sound | True
     maximum = replace(
         maximum,

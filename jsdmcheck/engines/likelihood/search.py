@@ -49,7 +49,9 @@ def climb(structure: Structure, choice: Choice) -> Climb:
     limits_at, (parameters, local) = structure.unknowns.limits_at, structure.start
     has_closed_form = any(family.loose_bound for family in structure.community.columns.families)
     if choice.nodes or (choice.method == "tight_variational" and has_closed_form):
-        nodes, tolerance = (ROUGH_NODES, GRID_TOLERANCE) if structure.squares else (0, ROUGH_TOLERANCE)
+        nodes, tolerance = (
+            (ROUGH_NODES, GRID_TOLERANCE) if structure.squares else (0, ROUGH_TOLERANCE)
+        )
         rough = Objective(structure, "variational", nodes)
         end = maximise(rough, rough(parameters, local), limits_at, tolerance).end
         parameters, local = end.parameters, end.local

@@ -121,7 +121,7 @@ class Unknowns:
         return places
 
     def values(self, symbols: Any, parameters: Floats, means: Floats, count: int) -> Floats:
-        """By draw, site or species, and symbol, from draws of the parameters and the local means."""
+        """By draw, site or species, and symbol, from draws of the parameters and local means."""
         symbols, known = [Polynomial({}) + own for own in np.ravel(symbols)], {}
         for i in set().union(*(own.variables for own in symbols)):
             kind, where = self.sources[i]

@@ -24,7 +24,7 @@ RUNAWAY_SD = 3.0
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """The principal directions of the information, then those of the locals given the parameters."""
+    """The principal directions of the information, then those of the locals given the rest."""
 
     end: Evaluation
     directions: Floats  # (directions, parameters)
@@ -82,7 +82,7 @@ class Uncertainty:
         )
 
     def deviations(self, values: Floats, noise: float = NOISE) -> Floats:
-        """From values on the stencil, which is the last axis, to changes per SD of each direction."""
+        """From values on the stencil, the last axis, to changes per SD of each direction."""
         forward, back = np.split(values[..., 1:], 2, axis=-1)
         slopes = (forward - back) / (2 * self.steps)
         return np.where((self.information < WEAK) & (np.abs(slopes) < noise), 0, slopes) * self.sds

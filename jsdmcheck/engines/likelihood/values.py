@@ -73,14 +73,17 @@ class Values:
 
     @cached_property
     def _on_x(self) -> Floats:
-        """Least squares, without the empty sites and the full ones, whose effects are infinite."""
+        return np.linalg.pinv(self.structure.community.x * self._finite[:, None])
+
+    @cached_property
+    def _finite(self) -> Flags:
+        """The sites that are neither empty nor full, which would make a fixed effect infinite."""
         community = self.structure.community
         y, columns = community.y, community.columns
         can_rise = ~(y >= columns.trials(community.trials)) | [
             not f.threshold for f in columns.families
         ]
-        finite = (np.nan_to_num(y) != 0).any(axis=1) & (can_rise & community.observed).any(axis=1)
-        return np.linalg.pinv(community.x * finite[:, None])
+        return (np.nan_to_num(y) != 0).any(axis=1) & (can_rise & community.observed).any(axis=1)
 
     def level_scores(self) -> dict[str, Floats]:
         scores = self.structure.level_scores
@@ -116,10 +119,12 @@ class Values:
         if own.kind == FIXED and not curvature.size:
             scores -= x @ (self._on_x @ scores)
         known = (
-            scores if own.kind == FIXED else x[:, inside[: len(own.coefficients)]] @ coefficients
+            scores[:, self._finite]
+            if own.kind == FIXED
+            else x[:, inside[: len(own.coefficients)]] @ coefficients
         )
         known = known - known.mean(axis=1, keepdims=True)
-        covariance = known.mT @ known / (len(x) - 1) + spread @ spread.mT
+        covariance = known.mT @ known / (known.shape[1] - 1) + spread @ spread.mT
         return AxisDraws(scores, loadings, coefficients, spread, curvature).aligned(
             covariance, reliable
         )

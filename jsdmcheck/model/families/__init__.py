@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jsdmcheck.errors import InputError
 from jsdmcheck.model.families.base import Family
 from jsdmcheck.model.families.binary import Binomial, BinomialCloglog, Cloglog, Logit, Probit
 from jsdmcheck.model.families.counts import LognormalPoisson, NegativeBinomial, Poisson
@@ -89,6 +90,14 @@ class Columns:
     def is_presence(self) -> bool:
         """Only then can a species be missed, and nothing else about its record be wrong."""
         return all(family.presence_only for family in self.families)
+
+    def require_intensity(self, key: str) -> None:
+        """An area multiplies an intensity, so the link must be its log."""
+        if not all(own.scale in ("log", "cloglog") for own in self.families):
+            raise InputError(
+                f"{key} needs the cloglog family, or counts. Under other links a probability is "
+                "that of a point, and cannot be scaled to an area."
+            )
 
     def trials(self, by_site: Floats) -> Floats:
         """By site and column. Only the binomial families have more than one."""

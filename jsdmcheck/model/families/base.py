@@ -38,6 +38,7 @@ class Family:
     # sampler, in single precision. A family without it has only the likelihood engine.
     cells: ClassVar[Any] = None
     threshold: ClassVar[bool] = False  # a latent value is cut, so its scale is barely identified
+    latent_normal: ClassVar[bool] = False  # presence is a normal latent value above zero
     presence_only: ClassVar[bool] = False
     repeated: ClassVar[bool] = False  # y is out of a number of trials
     counts: ClassVar[bool] = False
@@ -133,6 +134,9 @@ def average(function: Callable[[Singles], Singles], fixed: Singles, variance: Fl
 
     Gauss-Hermite nodes would step over a link's whole rise when the variance is large.
     """
+    if not np.any(variance):
+        with np.errstate(over="ignore"):
+            return function(fixed)
     sd = np.sqrt(variance).astype(np.float32)
     step = min(STEP_IN_SDS, STEP_ON_LINK / max(np.nan_to_num(sd).max(), 1e-9))
     nodes = np.linspace(-REACH, REACH, min(int(2 * REACH / step) + 2, MOST_NODES), dtype=np.float32)

@@ -91,7 +91,7 @@ class Probit(Family):
 
     name = scale = "probit"
     cells = probit_cells
-    threshold = presence_only = loose_bound = True
+    threshold = presence_only = loose_bound = latent_normal = True
 
     def log_density(self, y: Floats, trials: Floats, at: Series, extra: list[Series]) -> Series:
         return taylor.log_cdf((2 * y - 1) * at)
