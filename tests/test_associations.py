@@ -137,7 +137,7 @@ def test_conditional_chances_match_simulated_sites(families, record):
 
 
 def test_a_hurdles_own_abundance_does_not_give_its_presence_away():
-    truth, post = one_site(FAMILIES[1], draws=200)
+    post = one_site(FAMILIES[1], draws=200)[1]
     records = np.full((2, 6), np.nan)
     records[0, [2, 5]] = 1, 3
     sites = replace(post.community.at(np.zeros(2, int)), y=records)

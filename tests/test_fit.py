@@ -16,7 +16,15 @@ from jsdmcheck import InputError
 from jsdmcheck.engines.interface import FIT_RULE
 from jsdmcheck.report.figures import FIGURE_FILES
 
-OF_OTHER_MODELS = ("fourth-corner", "mean-response", "levels", "correlogram", "map", "detection")
+OF_OTHER_MODELS = (
+    "fourth-corner",
+    "clusters",
+    "mean-response",
+    "levels",
+    "correlogram",
+    "map",
+    "detection",
+)
 FIGURES = [name for name in FIGURE_FILES if Path(name).stem not in OF_OTHER_MODELS]
 SHORT = {"sampler.draws": 30, "sampler.warmup": 30}
 

@@ -219,7 +219,7 @@ def test_predictive_checks_notice_associations_that_the_model_lacks(no_figures):
 def test_the_page_is_self_contained_and_carries_its_cautions(birds, fit):
     html = (birds.folder / "report.html").read_text(encoding="utf-8")
     assert (
-        len(re.findall(r'src="data:image/png', html)) == len(re.findall("src=|href=", html)) == 11
+        len(re.findall(r'src="data:image/png', html)) == len(re.findall("src=|href=", html)) == 12
     )
     for caution in (
         "These are not interactions",

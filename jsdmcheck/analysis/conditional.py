@@ -11,7 +11,7 @@ from jsdmcheck.model.likelihood import SITES_AT_ONCE, SiteLikelihood
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Floats
 
-DRAWS, POINTS = 200, 512
+DRAWS, POINTS = 200, 256
 
 
 def conditional_chances(

@@ -7,9 +7,11 @@ import pandas as pd
 
 from jsdmcheck.analysis import gradients
 from jsdmcheck.analysis.checks import Checks, predictive_checks
+from jsdmcheck.analysis.clusters import Clustering, clustering
 from jsdmcheck.analysis.estimates import Estimated, estimates_table, fitted_rows
 from jsdmcheck.analysis.ordination import sampled_ordinations
-from jsdmcheck.analysis.prediction import expectations
+from jsdmcheck.analysis.pairs import odds_ratios
+from jsdmcheck.analysis.prediction import expectations, site_richness
 from jsdmcheck.analysis.scores import Waic, log_likelihoods, species_scores, waic
 from jsdmcheck.analysis.spatial import Map, correlograms, fitted_map
 from jsdmcheck.analysis.variance import partition_variance
@@ -39,6 +41,10 @@ class Findings(Estimated):
     traces: dict[str, Floats]  # chains by draws
     correlograms: pd.DataFrame
     map: Map | None
+    pairs: pd.DataFrame  # at the mean site
+    pair_curves: dict[str, pd.DataFrame]
+    site_richness: pd.DataFrame  # one row, for the mean site
+    clustering: Clustering | None
     signal: float | None  # the probability that rho is above zero
 
     def _own_tables(self) -> dict[str, pd.DataFrame]:
@@ -48,6 +54,8 @@ class Findings(Estimated):
             "contrasts": self.contrasts,
             "gradients": pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(),
             "correlograms": self.correlograms,
+            "pairs": self.pairs,
+            "clusters": self.clustering.members if self.clustering else pd.DataFrame(),
             "scores": self.scores,
             "checks": self.checks.table(),
         }
@@ -64,11 +72,14 @@ def analyse(
     """`summary` spares the estimates' cost when the engine has just computed them."""
     community, post = dataset.community, Posterior(draws, dataset.community)
     summary = summary or summarise_rows(post, fitted_rows(dataset), threads)
-    estimates = estimates_table(dataset, summary, converged=FIT_RULE.met(summary))
+    # Draws that are all equal have no R-hat, and of a discrete row that is no fault.
+    steady = fitted_rows(dataset).flags(lambda own: own.discrete) & ~(summary.rhat >= FIT_RULE.rhat)
+    estimates = estimates_table(dataset, summary, converged=FIT_RULE.met(summary) | steady)
     curves = {
         name: gradients.along(dataset, post, name) for name in dataset.coding.formula.variables
     }
-    for_waic, for_checks = generator(seed, CHECKS).spawn(2)
+    for_waic, for_checks, for_richness = generator(seed, CHECKS).spawn(3)
+    pairs, pair_curves = odds_ratios(dataset, post)
     surveyed, expected = community.at(community.surveyed), expectations(post, community)
     given = Posterior(scored or draws, community)
     placements = [Placement(level.unit_of[community.surveyed]) for level in community.levels]
@@ -100,6 +111,10 @@ def analyse(
         predictor=community.offset[:, None] + community.x @ post.beta.mean(axis=-1).T,
         correlograms=correlograms(post),
         map=fitted_map(dataset, given),
+        pairs=pairs,
+        pair_curves=pair_curves,
+        site_richness=site_richness(post, *community.mean_site, (), for_richness),
+        clustering=clustering(post),
         signal=None if draws.rho is None else float((draws.rho > 0).mean()),
     )
 
@@ -108,7 +123,8 @@ def _slowest_traces(
     dataset: Dataset, post: Posterior, estimates: pd.DataFrame
 ) -> dict[str, Floats]:
     """The row with the least ESS in each of the slowest interpreted classes."""
-    ranked = estimates[estimates.interpreted].sort_values("ess_bulk", na_position="first")
+    judged = fitted_rows(dataset).flags(lambda own: own.interpreted and not own.discrete)
+    ranked = estimates[judged].sort_values("ess_bulk", na_position="first")
     chosen = estimates.index.isin(ranked.drop_duplicates("class").index[:TRACES])
     values = fitted_rows(dataset).where(chosen).values(post)
     shaped = values.reshape(-1, *post.parameters.shape)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jsdmcheck.analysis import scores
+from jsdmcheck.analysis.conditional import conditional_chances
 from jsdmcheck.analysis.estimates import fitted_rows
 from jsdmcheck.analysis.prediction import expectations
 from jsdmcheck.config.schema import Sampler
@@ -20,6 +21,7 @@ from jsdmcheck.numerics.arrays import Floats, Integers
 from jsdmcheck.seeds import FOLDS, generator
 
 WATCHED_PER_CLASS = 200
+CONDITIONAL_EFFORT = 50, 128  # draws and points: a score needs no interval
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class HeldOut:
     expected: Floats  # at the held-out sites: see `expectations`
     log_score: Floats  # of each held-out site's whole species list
     converged: bool
+    conditional: Floats  # each column's chance of a record, given the other species
 
 
 def assign_folds(groups: np.ndarray, folds: int, seed: int) -> Integers:
@@ -80,8 +83,11 @@ def hold_out(job: tuple[Candidate, Integers, int, int]) -> HeldOut:
     placements = [level.held_out(folds != fold) for level in dataset.community.levels]
     expected = expectations(post, test, placements)
     log_score = scores.log_predictive_density(scores.log_likelihoods(post, test, placements, rng))
+    conditional = np.full(test.y.shape, np.nan)
+    if test.visits is None:
+        conditional = conditional_chances(post, test, placements, rng, *CONDITIONAL_EFFORT)[..., 0]
     exists = fit.maximum is None or not fit.maximum.diverging.any()
-    return HeldOut(candidate.name, fold, expected, log_score, fit.converged and exists)
+    return HeldOut(candidate.name, fold, expected, log_score, fit.converged and exists, conditional)
 
 
 def score_candidates(
@@ -94,11 +100,15 @@ def score_candidates(
         community, model = candidate.dataset.community, candidate.dataset.model
         own = [result for result in results if result.candidate == candidate.name]
         expected, log_score = np.empty((2, *community.y.shape)), np.empty(len(folds))
+        conditional = np.full(expected.shape, np.nan)
         for result in own:
+            conditional[0, folds == result.fold] = result.conditional
             expected[:, folds == result.fold] = result.expected
             log_score[folds == result.fold] = result.log_score
         by_site[candidate.name] = log_score[surveyed]
-        species = scores.species_scores(community, expected)
+        given = scores.species_scores(community, conditional)[["auc", "tjur_r2", "log_score"]]
+        given = given.add_prefix("conditional_")
+        species = scores.species_scores(community, expected).join(given)
         by_species.append(
             pd.concat([pd.Series(candidate.name, species.index, name="model"), species], axis=1)
         )
@@ -112,6 +122,7 @@ def score_candidates(
                 "marginal_log_score": species.log_score.mean(),
                 "scored_species": species.auc.count(),
             }
+            | given.mean().to_dict()
             | {"log_score": log_score[surveyed].mean(), "converged": all(r.converged for r in own)}
         )
     table = pd.DataFrame(records).sort_values("log_score", ascending=False, kind="stable")
@@ -125,6 +136,9 @@ def _structure(dataset: Dataset) -> str:
     community = dataset.community
     levels = [level.name + " (spatial)" * bool(level.space) for level in community.levels]
     tree, detection = community.relatedness is not None, dataset.model.detection
+    levels += [f"clusters of {dataset.model.clusters}"] * bool(dataset.model.clusters)
+    levels += [f"offset {dataset.model.known_part}"] * bool(dataset.model.known_part)
+    levels += ["two processes"] * bool(community.surface)
     levels += ["by likelihood"] * (dataset.model.engine == "likelihood")
     return ", ".join(levels + ["tree"] * tree + [f"detection {detection}"] * bool(community.visits))
 

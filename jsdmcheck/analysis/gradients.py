@@ -44,12 +44,18 @@ def along(
     dataset: Dataset, post: Posterior, name: str, given: Mapping | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each species' probability, and expected richness, over the observed range of a covariate."""
+    return predict_sites(post, dataset.survey, *grid(dataset, name, given))
+
+
+def grid(
+    dataset: Dataset, name: str, given: Mapping | None = None
+) -> tuple[Floats, Floats, pd.DataFrame]:
+    """Typical sites over the observed range of a covariate, with their labels."""
     values = dataset.survey.covariates[name]
-    grid = levels_of(dataset, name) or np.linspace(values.min(), values.max(), GRID_POINTS)
-    x, offset = typical_sites(dataset, [{name: value, **(given or {})} for value in grid])
-    return predict_sites(
-        post, dataset.survey, x, offset, pd.DataFrame({"variable": name, "value": grid})
-    )
+    points = levels_of(dataset, name) or np.linspace(values.min(), values.max(), GRID_POINTS)
+    x, offset = typical_sites(dataset, [{name: value, **(given or {})} for value in points])
+    labels = pd.DataFrame({"variable": name, "value": points})
+    return x, offset, labels.assign(area=dataset.typical_area) if dataset.model.area else labels
 
 
 def interacting_pairs(dataset: Dataset) -> list[tuple[str, str]]:

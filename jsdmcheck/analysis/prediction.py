@@ -11,11 +11,17 @@ from jsdmcheck.data.dataset import Survey
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.levels import Placement
 from jsdmcheck.model.posterior import Known, Posterior
+from jsdmcheck.model.richness import draw_richness
 from jsdmcheck.model.visits import Visits
 from jsdmcheck.numerics.arrays import Floats
+from jsdmcheck.numerics.diagnostics import INTERVAL
 
 FIGURES = ["estimate", "lower", "upper"]
 MEAN_FIGURES = ["mean", "mean_lower", "mean_upper"]
+SITE_FIGURES = [
+    f"{kind}_{name}" for kind in ("joint", "stacked") for name in ("sd", "lower", "upper")
+]
+RICHNESS_DRAWS = 4000
 
 
 def expectations(post: Posterior, sites: Community, placements: Sequence[Placement] = ()) -> Floats:
@@ -66,6 +72,23 @@ def predict_sites(
             by_cell[names] = values.reshape(-1, 3)
     by_site = labels.assign(**dict(zip(FIGURES, richness.T, strict=True)))
     return by_cell, by_site if columns.having("occurs").size else by_site[:0]
+
+
+def site_richness(
+    post: Posterior,
+    x: Floats,
+    offset: Floats,
+    placements: Sequence[Placement],
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """The SD and the 95% range of what one site would hold: jointly, and with species stacked."""
+    parts, repeats = [], -(-RICHNESS_DRAWS // post.n_draws)
+    for sites in post.blocks(len(x)):
+        at = x[sites], offset[sites], post.known(placements, sites)
+        drawn = np.concatenate([draw_richness(post, *at, rng) for _ in range(repeats)], axis=2)
+        ends = np.quantile(drawn, INTERVAL, axis=2, method="inverted_cdf")
+        parts.append(np.stack([drawn.std(axis=2), *ends], axis=1).reshape(len(SITE_FIGURES), -1).T)
+    return pd.DataFrame(np.concatenate(parts), columns=SITE_FIGURES)
 
 
 def _mean_response(

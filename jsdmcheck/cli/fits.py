@@ -34,6 +34,11 @@ def fit(**arguments: Any) -> None:
 @fit_folder
 @click.option("--sites", metavar="FILE", help="A table of new sites, with their covariates.")
 @click.option("--gradient", metavar="COVARIATE", help="Or: vary this one over its range.")
+@click.option(
+    "--given", metavar="FILE", help="Records at those sites. Predict each species given the rest."
+)
+@click.option("--pairs", is_flag=True, help="Add each pair's 2 x 2 table and odds ratio.")
+@click.option("--area", type=float, help="Predict for plots of this area.")
 @click.option("--site-column", metavar="NAME", help="The table's column of site names.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark.")
 @options.together(options.out, options.quiet)

@@ -37,7 +37,7 @@ from jsdmcheck.storage.provenance import numerical_version, run_record
 TABLES = ("estimates", "changes", "contrasts", "gradients", "variance", "scores", "checks")
 FILES = (
     *("report.html", "report.md", "posterior.nc", "data.json", "run.json", "fit.json"),
-    *(f"{name}.csv" for name in (*TABLES, "correlograms", *ordination.TABLES)),
+    *(f"{name}.csv" for name in (*TABLES, "correlograms", "pairs", "clusters", *ordination.TABLES)),
     *FIGURE_FILES,
 )
 BYTES_PER_PAIR = 500  # in one class of estimates, or in the checks, as a table and as text
@@ -102,7 +102,12 @@ def _measures(findings: Estimated, seed: int, jobs: int) -> dict:
 def _require_room(dataset: Dataset, analysis: Analysis) -> None:
     (n, m), p = dataset.community.y.shape, len(dataset.community.terms)
     chains = fit_bytes(n, m, p, analysis.model, analysis.sampler)
-    classes = 3 + 2 * len(dataset.community.levels) + len(dataset.community.lags)
+    classes = (
+        6
+        + p * ("logodds" in analysis.model.estimands)
+        + 2 * len(dataset.community.levels)
+        + len(dataset.community.lags)
+    )
     require_memory(
         chains + BYTES_PER_PAIR * classes * m * m / 2, f"A fit of {n:,} sites by {m:,} species"
     )

@@ -1,41 +1,34 @@
 """Predictions from a saved fit, at new sites or along a gradient."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from jsdmcheck.analysis.gradients import along
-from jsdmcheck.analysis.prediction import FIGURES, MEAN_FIGURES, predict_sites
-
-SITE_FIGURES: list[str] = []
+from jsdmcheck.analysis import pairs as by_pair
+from jsdmcheck.analysis.conditional import conditional_chances
+from jsdmcheck.analysis.prediction import FIGURES, MEAN_FIGURES, predict_sites, site_richness
 from jsdmcheck.analysis.spatial import map_of
-from jsdmcheck.data import joins
-from jsdmcheck.data.dataset import Dataset
-from jsdmcheck.data.expression import Variables
-from jsdmcheck.data.formula import site_expressions
-from jsdmcheck.data.table import read_table
-from jsdmcheck.errors import InputError, listing, suggest
+from jsdmcheck.commands.targets import LEVEL_COLUMN, Targets, along_gradient, at_sites
+from jsdmcheck.errors import InputError, listing
 from jsdmcheck.fingerprint import content_digest
-from jsdmcheck.limits import require_memory
-from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.progress import verbose
-from jsdmcheck.report.pages import plural
+from jsdmcheck.report.pages import plural, significant
 from jsdmcheck.report.spatial_figures import map_files
 from jsdmcheck.report.terms import Wording
+from jsdmcheck.seeds import CHECKS, generator
 from jsdmcheck.storage.fits import SavedFit, load_fit
 from jsdmcheck.storage.folder import claim, default_folder
 from jsdmcheck.storage.formats import csv_bytes
 
-FILES = ("map.png", "map.pdf", "richness.csv", "predictions.csv")
-BYTES_PER_ROW = 400
-LEVEL_COLUMN = "unit_of_"
-Tables = tuple[pd.DataFrame, pd.DataFrame]  # by site and species, and richness by site
+FILES = ("map.png", "map.pdf", "pairs.csv", "richness.csv", "predictions.csv")
+MOST_PAIR_ROWS = 2_000_000
+Source: TypeAlias = str | Path | pd.DataFrame
+Tables = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -45,136 +38,120 @@ class Prediction:
     converged: bool
     summary: str
     folder: Path
+    pairs: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def predict(
     fit: str | Path,
-    sites: str | Path | pd.DataFrame | None = None,
+    sites: Source | None = None,
     *,
     gradient: str | None = None,
+    given: Source | None = None,
+    pairs: bool = False,
+    area: float | None = None,
     site_column: str | None = None,
     decimal: str | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Prediction:
-    """Each species' probability and mean response, and expected richness, with 95% intervals.
+    """Each species' probability and mean response, and richness, with 95% intervals.
 
-    Give a table of new `sites`, or the covariate to use as a `gradient`.
+    Give a table of new `sites`, or the covariate to use as a `gradient`. With a wide table of
+    records at those sites, each species is predicted `given` the others. `pairs` adds each pair's
+    2 x 2 table and odds ratio. `area` is the one size of plot to predict for.
     """
     if (sites is None) == (gradient is None):
         raise InputError("Give either --sites FILE or --gradient COVARIATE.")
+    if given is not None and (sites is None or pairs):
+        raise InputError("--given needs --sites, and cannot be combined with --pairs.")
     saved = load_fit(fit)
-    dataset, files = saved.dataset, {}
-    dataset.require_predictions()
-    known = dataset.coding.formula.variables
-    if gradient is not None and gradient not in known:
-        raise InputError(
-            f"{gradient!r} is not a covariate of the fit.{suggest(gradient, known)} "
-            f"It has {listing(known) or 'none'}."
-        )
-    names, covariates = ([], {}) if gradient else _read(sites, dataset, site_column, decimal)
+    saved.dataset.require_predictions()
+    dataset = saved.dataset if area is None else saved.dataset.for_area(area)
+    targets = (
+        along_gradient(dataset, gradient)
+        if gradient is not None
+        else at_sites(dataset, sites, given, site_column, decimal)
+    )
     path = default_folder(out, saved.config.name, "predict")
-    key = content_digest(saved.record["key"], gradient, names, covariates)
+    asked = (
+        targets.x,
+        targets.offset,
+        targets.labels.to_dict("list"),
+        targets.covariates,
+        targets.records,
+    )
     with (
         verbose(not quiet),
         threadpool_limits(1),
-        claim(path, "predict", key, FILES, overwrite) as folder,
+        claim(
+            path, "predict", content_digest(saved.record["key"], asked, pairs), FILES, overwrite
+        ) as folder,
     ):
-        if gradient:
-            cells, richness = _from(saved, saved.draws, partial(along, dataset, name=gradient))
-        else:
-            cells, richness = _at_sites(saved, names, covariates)
-            if found := map_of(dataset, covariates, cells, richness):
-                files = map_files(found, Wording.of(dataset, saved.record))
-        tables = {"richness.csv": richness, "predictions.csv": cells}
-        folder.publish(files | {name: csv_bytes(own) for name, own in tables.items() if len(own)})
+        tables, files = _predicted(saved, targets, pairs), {}
+        cells, richness = tables["predictions"], tables["richness"]
+        if targets.covariates and (found := map_of(dataset, targets.covariates, cells, richness)):
+            files = map_files(found, Wording.of(dataset, saved.record))
+        folder.publish(
+            files | {f"{name}.csv": csv_bytes(own) for name, own in tables.items() if len(own)}
+        )
     summary = _summary(cells, saved.record)
-    return Prediction(cells, richness, saved.record["converged"], summary, path)
+    return Prediction(cells, richness, saved.record["converged"], summary, path, tables["pairs"])
 
 
-def _at_sites(saved: SavedFit, names: list[str], covariates: Variables) -> Tables:
-    dataset = saved.dataset
-    placements = dataset.place(covariates, len(names))
-    labels = pd.DataFrame({"site": names} | _extrapolation(dataset, covariates, len(names)))
-    for level, placement in zip(dataset.community.levels, placements, strict=True):
-        otherwise = "new" if placement.points is None else "interpolated"
-        labels[LEVEL_COLUMN + level.name] = np.where(placement.unit >= 0, "known", otherwise)
-    x, offset = dataset.at(covariates, names)
-    return _from(
-        saved,
-        saved.scored or saved.draws,
-        lambda post: predict_sites(post, dataset.survey, x, offset, labels, placements),
-    )
-
-
-def _from(saved: SavedFit, draws: Parameters, tables: Callable[[Posterior], Tables]) -> Tables:
+def _predicted(saved: SavedFit, targets: Targets, pairs: bool) -> Tables:
     """By likelihood, the draws give only the intervals, and a diverging species gets nothing."""
-    cells, richness = tables(Posterior(draws, saved.dataset.community))
-    if saved.maximum:
-        at_estimates = tables(Posterior(saved.maximum.point, saved.dataset.community))
-        for table, own in zip((cells, richness), at_estimates, strict=True):
-            table.update(own.filter(["estimate", "mean"]))
-        columns = saved.dataset.community.columns
-        diverging = columns.owners[saved.maximum.diverging]
-        lacking = np.isin(np.arange(len(cells)) % columns.n_species, diverging)
-        cells.loc[lacking, cells.columns.intersection([*FIGURES, *MEAN_FIGURES])] = np.nan
-        if diverging.size:
-            richness[richness.columns.intersection([*FIGURES, *SITE_FIGURES])] = np.nan
-    return cells, richness
-
-
-def _read(
-    source: object, dataset: Dataset, site_column: str | None, decimal: str | None
-) -> tuple[list[str], Variables]:
-    saved, levels = dataset.survey.covariates, dataset.model.levels
-    table = read_table(source, "sites", [*saved, *joins.id_headers("site")], decimal)
-    # A level may be left out altogether. Its units are then new, and averaged over.
-    optional = [[name] for name in levels if name in saved] + [
-        v.coordinates for v in levels.values()
-    ]
-    given = [n for own in optional if any(table.find(n) is not None for n in own) for n in own]
-    fitted = {name: saved[name] for name in _predictors(dataset) + given}
-    if site_column:
-        table.require(site_column)
-    # Sites without names of their own must not be named after their plots.
-    columns = [i for i in range(len(table.header)) if i not in map(table.find, levels)] or [0]
-    names = joins.read_sites(
-        table if site_column else table.only(columns), site_column, list(fitted)
+    community, rng = saved.dataset.community, generator(saved.config.seed, CHECKS)
+    post = Posterior(
+        saved.scored if saved.scored and targets.placements else saved.draws, community
     )
-    require_memory(BYTES_PER_ROW * len(names) * len(dataset.survey.species), "This prediction")
-    covariates = {}
-    for name, values in fitted.items():
-        if values.dtype.kind == "f":
-            table.numbers(table.require(name))  # Text here must not pass for a category.
-        covariates[name] = table.variable(name, names, is_category=values.dtype.kind != "f")
-    return names, covariates
+    tables = _tables(saved, post, targets, pairs, rng)
+    if len(tables["richness"]):
+        spread = site_richness(post, targets.x, targets.offset, targets.placements, rng)
+        tables["richness"] = tables["richness"].join(spread)
+    if saved.maximum is None:
+        return tables
+    at_estimates = _tables(saved, Posterior(saved.maximum.point, community), targets, pairs, rng)
+    lacking = [community.species[j] for j in community.columns.owners[saved.maximum.diverging]]
+    for name, table in tables.items():
+        table.update(at_estimates[name].filter(["estimate", "mean", "marginal", *by_pair.CENTRES]))
+        figures = table.columns.difference([*targets.labels, "species", "species_2"])
+        named, pooled = (
+            table.filter(["species", "species_2"]),
+            name == "richness" or targets.records,
+        )
+        table.loc[named.isin(lacking).any(axis=1) | bool(lacking and pooled), figures] = np.nan
+    return tables
 
 
-def _predictors(dataset: Dataset) -> list[str]:
-    return [
-        *dataset.coding.formula.variables,
-        *site_expressions(dataset.model.known_part).variables,
-    ]
-
-
-def _extrapolation(dataset: Dataset, covariates: Variables, count: int) -> dict:
-    """Whether each site lies outside the fitted range of a covariate, and of which."""
-    outside: list[list[str]] = [[] for _ in range(count)]
-    for name in dict.fromkeys(_predictors(dataset)):
-        fitted = dataset.survey.covariates[name]
-        if fitted.dtype.kind == "f":
-            for row in np.flatnonzero(
-                (covariates[name] < fitted.min()) | (covariates[name] > fitted.max())
-            ):
-                outside[row].append(name)
-    return {"extrapolated": list(map(bool, outside)), "outside": list(map("; ".join, outside))}
+def _tables(
+    saved: SavedFit, post: Posterior, targets: Targets, pairs: bool, rng: np.random.Generator
+) -> Tables:
+    at = targets.x, targets.offset, targets.labels, targets.placements
+    rows = len(targets.x) * by_pair.every_pair(post).shape[1] if pairs else 1
+    if not 0 < rows <= MOST_PAIR_ROWS:
+        raise InputError(
+            f"--pairs needs two probit, ordinal or hurdle species, and gives up to "
+            f"{MOST_PAIR_ROWS:,} rows of sites by pairs. This would be {rows:,}."
+        )
+    cells, richness = predict_sites(post, saved.dataset.survey, *at)
+    if targets.records:
+        if not len(richness):
+            raise InputError("--given predicts presence, which Gaussian responses do not have.")
+        chances = conditional_chances(post, targets.records, targets.placements, rng)
+        cells = cells.drop(columns=MEAN_FIGURES, errors="ignore").assign(marginal=cells.estimate)
+        cells[FIGURES], richness = chances[:, : post.columns.n_species].reshape(-1, 3), richness[:0]
+    table = by_pair.pair_tables(post, *at) if pairs else pd.DataFrame()
+    return {"pairs": table, "richness": richness, "predictions": cells}
 
 
 def _summary(cells: pd.DataFrame, record: dict) -> str:
     species = record["n_species"]
-    points = cells[::species]
-    lines = [f"Predicted {species:,} species at {plural(len(points), 'point')}."]
+    points, how = cells[::species], ", each given the others' records" * ("marginal" in cells)
+    lines = [f"Predicted {species:,} species at {plural(len(points), 'point')}{how}."]
+    if "area" in points:
+        areas = " to ".join(dict.fromkeys(map(significant, (points.area.min(), points.area.max()))))
+        lines.append(f"These are for plots of area {areas}, in the units of the fit.")
     if "extrapolated" in points and (count := int(points.extrapolated.sum())):
         lines.append(
             f"Outside the fitted range, and marked as extrapolated: {plural(count, 'site')}."
@@ -185,9 +162,7 @@ def _summary(cells: pd.DataFrame, record: dict) -> str:
             f"Sites by their unit of {column.removeprefix(LEVEL_COLUMN)}: {', '.join(counts)}."
         )
     if lacking := record.get("diverging_species"):
-        lines.append(
-            f"Blank, with richness, since some of their estimates do not exist: {listing(lacking)}."
-        )
+        lines.append(f"What depends on {listing(lacking)} is blank: their estimates do not exist.")
     if not record["converged"]:
         lines.append("The fit did NOT converge, so these predictions are unreliable.")
     return "\n".join(lines)

@@ -12,7 +12,9 @@ from jsdmcheck.config.load import Settings, Source, with_options
 from jsdmcheck.harness.replicate import Address, identified_rows
 from jsdmcheck.harness.store import experiment_key
 from jsdmcheck.progress import verbose
+from jsdmcheck.seeds import TEMPLATE, generator
 from jsdmcheck.simulator.plant import Planted
+from jsdmcheck.simulator.surfaces import surfaces
 from jsdmcheck.storage.folder import claim, default_folder
 from jsdmcheck.storage.formats import csv_bytes
 
@@ -46,6 +48,10 @@ def simulate(
     files = {f"{name}.csv": csv_bytes(table, DIGITS) for name, table in tables.items()}
     if planted.species.tree:
         files["tree.nwk"] = planted.species.tree.newick.encode()
+    if maps := surfaces(plan.experiment.scenario, generator(plan.study.seed, TEMPLATE)):
+        from jsdmcheck.report.spatial_figures import surface_maps
+
+        files["surfaces.png"] = surface_maps(maps)
     files["config.yaml"] = _config(plan)
     path = default_folder(out, plan.study.name, "simulate")
     with claim(path, "simulate", experiment_key(plan.experiment), files, overwrite) as folder:

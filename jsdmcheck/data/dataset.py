@@ -1,10 +1,10 @@
 """A community, with the raw variables and the coding that its model matrices came from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from jsdmcheck.config.schema import Model
+from jsdmcheck.config.schema import Model, with_area
 from jsdmcheck.data.coding import (
     Coding,
     axis_columns,
@@ -98,6 +98,27 @@ class Dataset:
     def notes(self) -> list[str]:
         levels, groupings = self.community.levels, self.model.levels
         return self.survey.notes + [describe_level(v, levels, groupings[v.name]) for v in levels]
+
+    def log_areas(self, covariates: Variables, sites: list[str]) -> Floats:
+        return offset_values(parse_offset(with_area(None, self.model.area)), covariates, sites)
+
+    @property
+    def typical_area(self) -> float:
+        """The geometric mean, which is the area of the mean site."""
+        return float(np.exp(self.log_areas(self.survey.covariates, self.survey.sites).mean()))
+
+    def for_area(self, area: float) -> "Dataset":
+        """For predictions in plots of one size."""
+        if not self.model.area:
+            raise InputError("--area needs a fit with model.area. This one says nothing of areas.")
+        if not 0 < area < np.inf:
+            raise InputError(f"An area must be a positive number, not {area}.")
+        return replace(
+            self,
+            model=self.model.model_copy(
+                update={"area": np.format_float_positional(area, trim="-")}
+            ),
+        )
 
     def require_predictions(self) -> None:
         if not self.model.describes_new_sites:

@@ -71,14 +71,21 @@ def _class_positions(table: Table, column: int, classes: list[str]) -> Floats:
     return np.array([position[text.casefold()] for text in table.cells[:, column]])
 
 
+def as_fitted(values: Floats, columns: Columns) -> Floats:
+    """Counts as presences where a family needs those, and each hurdle's log abundance."""
+    y, presence = values[:, columns.owners], columns.having("presence_only")
+    y[:, presence] = np.sign(y[:, presence])
+    y[:, columns.n_species :] = np.log(columns.hide_absent(y)[:, columns.n_species :])
+    return y
+
+
 def encode(values: Floats, species: Sequence[str], data: Data, model: Model) -> Encoded:
     names = np.array(families_of(species, model))
     columns, notes = Columns.of(list(names)), []
-    y = values[:, columns.owners]
+    y = as_fitted(values, columns)
     presence, ordinal = columns.having("presence_only"), np.flatnonzero(names == Ordinal.name)
-    if (y[:, np.setdiff1d(presence, columns.hurdles)] > 1).any():
+    if (values[:, np.setdiff1d(presence, columns.hurdles)] > 1).any():
         notes.append("Counts were reduced to presence and absence.")
-    y[:, presence] = np.sign(y[:, presence])
     classes: list[str] = []
     if ordinal.size:
         classes, y[:, ordinal] = _classes(y[:, ordinal], data.classes)
@@ -86,8 +93,7 @@ def encode(values: Floats, species: Sequence[str], data: Data, model: Model) -> 
             f"The ordinal classes, from absent upwards, are {listing(classes, MAX_CLASSES)}."
         )
     centre, spread = np.zeros(y.shape[1]), np.ones(y.shape[1])
-    abundance = columns.hide_absent(y)[:, columns.n_species :]
-    abundance[:] = np.log(abundance)
+    abundance = y[:, columns.n_species :]
     if data.standardise and np.isfinite(abundance).any():
         # One centre for all, so that differences between species remain.
         centre[columns.n_species :] = np.nanmean(abundance)

@@ -16,19 +16,22 @@ from jsdmcheck.model.families.base import Terms
 from jsdmcheck.model.families.binary import allow_for_misses
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Known
-from jsdmcheck.numerics.arrays import Floats, Singles
+from jsdmcheck.numerics.arrays import Flags, Floats, Singles
 from jsdmcheck.numerics.jit import from_python
 
 POINTS, WIDE_SHARE = 128, 0.25
 NEWTON_STEPS = 50
 SITES_AT_ONCE = 256
+# Leaving out a record with more pull than this moves the factors beyond the reach of their points.
+MOST_LEVERAGE, MOST_SHIFT = 0.2, 0.6
 
 
 class _Block(NamedTuple):
     """One draw at some sites. Each factor there is its `spread` times a standard normal."""
 
-    sites: slice
-    fixed: Singles  # (species, sites)
+    y: Singles  # (species, sites), like the next two
+    weight: Singles
+    fixed: Singles
     loadings: Floats
     spread: Singles  # (sites, factors)
     extra: Floats
@@ -86,7 +89,16 @@ class SiteLikelihood:
                 np.sqrt(variance[sites, free]),
                 None if missed is None else missed[:, sites],
             )
-            yield _Block(sites, fixed[:, sites], loadings[:, free], spread, draw.extra, own)
+            y, weight, own_fixed = (array[:, sites] for array in (self.y, self.weight, fixed))
+            yield _Block(
+                y,
+                weight,
+                own_fixed,
+                loadings[:, free],
+                spread,
+                draw.extra,
+                own,
+            )
 
     def _detection(self, draw: Parameters) -> tuple[Singles | None, Floats | float]:
         """The chances of a miss, and the log chance of the recorded species' histories."""
@@ -115,11 +127,40 @@ class SiteLikelihood:
         )
 
     def _given_others(self, block: _Block, rng: np.random.Generator, count: int) -> Floats:
+        """A site is integrated once more without each record that pulls hard on its factors."""
+        chances, owners = self._reweighted(block, rng, count), self.community.columns.owners
+        columns, sites = np.nonzero(self._pulls_hard(block))
+        for first in range(0, sites.size, SITES_AT_ONCE):
+            at, species = sites[first:][:SITES_AT_ONCE], owners[columns[first:][:SITES_AT_ONCE]]
+            y, weight, fixed = (np.take(own, at, axis=1) for own in block[:3])
+            kept = owners[:, None] != species
+            without = block._replace(
+                y=y * kept, weight=weight * kept, fixed=fixed, spread=block.spread[at]
+            )
+            chances[at, species] = self._reweighted(without, rng, count)[
+                np.arange(at.size), species
+            ]
+        return chances
+
+    def _pulls_hard(self, block: _Block) -> Flags:
+        """By its leverage, or by how many of their SDs the factors would move without it."""
+        mode, precision = self._find_mode(block)
+        _, score, curvature = self._all_terms(block, mode)
+        scaled = block.spread[:, None] * block.loadings
+        variance = (scaled @ np.linalg.inv(precision) * scaled).sum(axis=2).T
+        return (curvature * variance > MOST_LEVERAGE) | (score**2 * variance > MOST_SHIFT**2)
+
+    def _all_terms(self, block: _Block, mode: Floats) -> Singles:
+        predictor = (block.fixed + block.loadings @ (mode * block.spread).T).astype(f32, order="C")
+        return np.swapaxes([self._terms(block, j, own) for j, own in enumerate(predictor)], 0, 1)
+
+    def _reweighted(self, block: _Block, rng: np.random.Generator, count: int) -> Floats:
         """The same points serve every species, with its own records taken out of the weights."""
         columns, (factors, log_weight) = self.community.columns, self._weigh(block, rng, count)
         chances = np.full((len(block.spread), len(columns.families)), np.nan)
         for j in columns.having("occurs"):
-            own = sum(self._density(block, k, factors) for k in np.flatnonzero(columns.owners == j))
+            parts = np.flatnonzero(columns.owners == j).tolist()
+            own = np.sum([self._density(block, k, factors) for k in parts], axis=0)
             weight = np.exp(log_weight - own - (log_weight - own).max(axis=0))
             chance = columns.families[j].occurrence(
                 block.predictor(j, factors), np.zeros(1), block.extra[j, :, None]
@@ -134,10 +175,7 @@ class SiteLikelihood:
         mode = np.zeros((n, k))
         products = (loadings[:, :, None] * loadings[:, None]).reshape(m, k * k)
         for _ in range(NEWTON_STEPS):
-            predictor = (block.fixed + loadings @ (mode * spread).T).astype(f32, order="C")
-            _, score, curvature = np.swapaxes(
-                [self._terms(block, j, predictor[j]) for j in range(m)], 0, 1
-            )
+            _, score, curvature = self._all_terms(block, mode)
             gradient = score.T @ loadings * spread - mode
             information = (curvature.T @ products).reshape(n, k, k)
             precision = np.eye(k) + spread[:, None] * information * spread[..., None]
@@ -151,7 +189,7 @@ class SiteLikelihood:
 
     def _terms(self, block: _Block, j: int, predictor: Singles, copies: int = 1) -> Terms:
         family = self.community.columns.families[j]
-        y, weight = self.y[j, block.sites], self.weight[j, block.sites]
+        y, weight = block.y[j], block.weight[j]
         if copies > 1:
             y, weight = np.tile(y, copies), np.tile(weight, copies)
         extra = np.ascontiguousarray(block.extra[j, : family.extras])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from jsdmcheck.analysis.estimates import Estimated
 from jsdmcheck.analysis.maximum import MaximumFindings
 from jsdmcheck.report import (
+    association_figures,
     check_figures,
     effect_figures,
     gradient_figures,
@@ -27,6 +28,8 @@ OF_SAMPLER: dict[str, Callable] = {
     "richness": gradient_figures.richness,
     "occurrence": gradient_figures.occurrence,
     "mean-response": gradient_figures.mean_response,
+    "odds-ratios": association_figures.odds_ratios,
+    "clusters": association_figures.clusters,
     "correlogram": spatial_figures.correlogram,
     "map": spatial_figures.fitted_map,
     "detection": effect_figures.detection,

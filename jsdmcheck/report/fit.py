@@ -37,6 +37,7 @@ def report_pages(
         headline=headline(record),
         validation=validation,
         notes=findings.dataset.notes,
+        area=findings.dataset.typical_area,
         words=Wording.of(findings.dataset, record),
         variance=[row for row in findings.variance.to_dict("records") if not row["species"]],
         pairs=counts(pairs) | {"top": most_telling(pairs[pairs.supported])},

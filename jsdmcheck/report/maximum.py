@@ -7,7 +7,7 @@ from jsdmcheck.analysis.ordination import ordination_tables
 from jsdmcheck.analysis.selection import SAME
 from jsdmcheck.engines.interface import BOUNDARY
 from jsdmcheck.errors import listing
-from jsdmcheck.report.pages import MOST_ROWS, number, plural
+from jsdmcheck.report.pages import MOST_ROWS, number
 from jsdmcheck.report.summaries import counts, most_telling
 
 DOUBTFUL = 1.0  # log-likelihood units between an approximation and the integral

@@ -9,8 +9,11 @@ from jsdmcheck.analysis.spatial import distance_unit
 from jsdmcheck.data.coding import Column
 from jsdmcheck.engines.interface import FIT_RULE
 from jsdmcheck.model.community import INTERCEPT
+from jsdmcheck.model.estimands import ESTIMANDS
 from jsdmcheck.report.pages import MOST_ROWS, number
 from jsdmcheck.report.summaries import counts, first, most_telling, pairs_by
+
+MOST_ODDS = 15
 
 
 def headline(record: dict) -> str:
@@ -42,6 +45,9 @@ def context(findings: Findings) -> dict:
         "spreads": _spreads(findings),
         "correlation": scores.rank_correlation.describe(),
         "lags": _lags(findings),
+        "odds": _clearest_odds(findings.pairs),
+        "site_richness": first(findings.site_richness),
+        "clustering": _clusters(findings),
         "rho": first(findings.of("rho")),
         "signal": findings.signal,
         "detection": _detection(findings),
@@ -107,6 +113,25 @@ def _spreads(findings: Findings) -> dict:
     return {"classes": list(rows["class"].unique()), "species": by_species}
 
 
+def _clearest_odds(pairs: pd.DataFrame) -> list[dict]:
+    if pairs.empty:
+        return []
+    ratios = pairs.rename(columns=lambda name: name.removeprefix("logodds_"))
+    return most_telling(ratios[(ratios.lower > 0) | (ratios.upper < 0)], MOST_ODDS)
+
+
+def _clusters(findings: Findings) -> dict | None:
+    if findings.clustering is None:
+        return None
+    groups = findings.clustering.members.groupby("cluster")
+    return {
+        "count": first(findings.of("n_clusters")),
+        "groups": [
+            {"species": list(own.species), "cohesion": own.cohesion.mean()} for _, own in groups
+        ],
+    }
+
+
 def _lags(findings: Findings) -> list[dict]:
     """For each level and distance: the species' own correlations, and their pairs'."""
     pairs = pairs_by(findings.of("spatialcor"), ["level", "distance"])
@@ -149,4 +174,5 @@ def _mixing(estimates: pd.DataFrame) -> list[dict]:
             "short": int((~rows.converged).sum()),
         }
         for name, rows in estimates.groupby("class", sort=False)
+        if not ESTIMANDS[str(name)].discrete
     ]

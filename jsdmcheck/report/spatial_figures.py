@@ -2,13 +2,14 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
 from jsdmcheck.analysis.findings import Findings
 from jsdmcheck.analysis.spatial import Map, distance_unit, mapped_column
-from jsdmcheck.report.style import BLUE, GREY, for_print, panels, short, styled
+from jsdmcheck.report.style import BLUE, DIVERGING, GREY, for_print, panels, save, short, styled
 from jsdmcheck.report.terms import Wording
+from jsdmcheck.simulator.surfaces import Surfaces
 
 
 def correlogram(findings: Findings, words: Wording) -> Figure | None:
@@ -36,6 +37,30 @@ def fitted_map(findings: Findings, words: Wording) -> Figure | None:
 def map_files(found: Map, words: Wording) -> dict[str, bytes]:
     with styled():
         return for_print(_map(found, words), "map")
+
+
+def surface_maps(found: Surfaces) -> bytes:
+    with styled():
+        figure, (first, *others) = panels(4, 4, 2.2)
+        reach = np.abs(found.shared).max()
+        first.imshow(found.shared, cmap=DIVERGING, vmin=-reach, vmax=reach)
+        first.set(title="Predictor (blue is high)", xticks=[], yticks=[])
+        for panel, (name, present) in zip(others, found.presence.items(), strict=True):
+            panel.imshow(
+                present,
+                cmap=ListedColormap(["#EEEEEE", BLUE]),
+                vmin=0,
+                vmax=1,
+                interpolation="none",
+            )
+            panel.set(
+                title=name.capitalize() + " (planted)" * (name == found.planted),
+                xticks=[],
+                yticks=[],
+            )
+        for panel in figure.axes:
+            panel.spines[:].set_visible(False)
+        return save(figure)
 
 
 def _map(found: Map, words: Wording) -> Figure:

@@ -1,0 +1,73 @@
+"""Pairs of species at given sites: their 2 x 2 probabilities and their odds ratio."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from jsdmcheck.analysis import gradients
+from jsdmcheck.analysis.intervals import interval
+from jsdmcheck.data.dataset import Dataset
+from jsdmcheck.model.levels import Placement
+from jsdmcheck.model.pairs import CELLS, log_cells, log_odds_ratio
+from jsdmcheck.model.posterior import Known, Posterior
+from jsdmcheck.numerics.arrays import Floats, Integers
+
+DRAWS, CURVES = 1000, 6
+CENTRES = [f"{name}_estimate" for name in ("logodds", *CELLS)]
+
+
+def every_pair(post: Posterior) -> Integers:
+    """Of the species whose presence is a normal latent value above zero, as (2, pairs)."""
+    species = post.columns.having("latent_normal")
+    return species[np.array(np.triu_indices(species.size, 1))]
+
+
+def pair_tables(
+    post: Posterior,
+    x: Floats,
+    offset: Floats,
+    labels: pd.DataFrame,
+    placements: Sequence[Placement] = (),
+    pairs: Integers | None = None,
+) -> pd.DataFrame:
+    """A row for each site and pair. A log odds ratio is summarised by its median."""
+    post = Posterior(post.parameters.pooled(DRAWS), post.community)
+    pairs, names = (
+        every_pair(post) if pairs is None else pairs,
+        np.array(post.community.species, object),
+    )
+    parts = []
+    for site in (slice(i, i + 1) for i in range(len(x))):
+        for cells in _log_cells(post, x[site], offset[site], post.known(placements, site), pairs):
+            columns = interval(log_odds_ratio(cells), "logodds_", median=True)
+            for name, cell in zip(CELLS, np.exp(cells, dtype=np.float32), strict=True):
+                columns |= interval(cell, f"{name}_")
+            parts.append(pd.DataFrame(columns))
+    heads = labels.loc[labels.index.repeat(pairs.shape[1])].reset_index(drop=True)
+    heads["species"], heads["species_2"] = np.tile(names[pairs], len(x))
+    return pd.concat([heads, pd.concat(parts, ignore_index=True)], axis=1)
+
+
+def _log_cells(
+    post: Posterior, x: Floats, offset: Floats, known: Known | None, pairs: Integers
+) -> Iterator[Floats]:
+    means = np.array([post.fixed(j, x, offset, known)[0] for j in range(len(post.beta))])
+    loadings = post.loadings * (1 if known is None else np.sqrt(known.variance))
+    sd = np.sqrt(1 + (loadings**2).sum(axis=1))
+    means, loadings = means / sd, loadings / sd[:, None]
+    for block in post.blocks(pairs.shape[1]):
+        j, k = pairs[:, block]
+        yield log_cells(means[j], means[k], np.einsum("phd,phd->pd", loadings[j], loadings[k]))
+
+
+def odds_ratios(dataset: Dataset, post: Posterior) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """Every pair at the mean site, and the clearest few along each covariate."""
+    if not (dataset.model.all_factors and (pairs := every_pair(post)).size):
+        return pd.DataFrame(), {}
+    table = pair_tables(post, *post.community.mean_site, pd.DataFrame(index=[0]))
+    clearest = np.maximum(table.logodds_lower, -table.logodds_upper).nlargest(CURVES).index
+    return table, {
+        name: pair_tables(post, *gradients.grid(dataset, name), pairs=pairs[:, clearest])
+        for name in dataset.coding.formula.variables
+    }
