@@ -49,7 +49,7 @@ def main(data):
         print(table.round(3).to_string(index=False))
         slow = table.ratio[table.gllvm > 1]
         print(
-            f"Over a second: ratios {slow.min():.1f} to {slow.max():.0f}, median {slow.median():.0f}"
+            f"Over a second: {slow.min():.1f} to {slow.max():.0f} times, median {slow.median():.0f}"
         )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -1,4 +1,4 @@
-"""Whether the other species at a held-out site help to predict one. Writes results/conditional.csv."""
+"""Whether the others at a held-out site help to predict a species. Writes results/conditional.csv."""
 
 import tempfile
 from itertools import product

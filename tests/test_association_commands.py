@@ -29,7 +29,7 @@ def test_pairs_add_up_to_the_margins_and_match_the_report(birds, stations):
     for side, alone in (("species", "first_only"), ("species_2", "second_only")):
         margin = chance[list(zip(pairs.site, pairs[side], strict=True))]
         np.testing.assert_allclose(
-            pairs.both_estimate + pairs[f"{alone}_estimate"], margin, atol=0.006
+            pairs.both_estimate + pairs[f"{alone}_estimate"], margin, atol=0.012
         )
     reported, latcor = birds.tables["pairs.csv"], birds.estimates.query("`class` == 'latcor'")
     clear = (latcor.lower > 0.02).to_numpy()

@@ -64,6 +64,15 @@ def test_the_ordination_pages_run_and_the_stated_models_win(page, configs, claim
         exec(script, {})
 
 
+def test_the_commands_on_associations_run(no_figures):
+    for line in (line for block in blocks("associations.md", "sh") for line in block.splitlines()):
+        smaller = ["--set", "design.n_species=6", "--set", "design.n_sites=60"] * (
+            "simulate" in line
+        )
+        done = cli(*shlex.split(line)[1:], *smaller)
+        assert done.exit_code == 0, done.output
+
+
 def test_the_example_designs_run():
     Path("planned.csv").write_text("site,depth,soil\na,1,clay\nb,2,sand\nc,5,clay\nd,3,sand\n")
     for number, design in enumerate(blocks("designs.md", "yaml")):

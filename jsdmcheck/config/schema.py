@@ -105,7 +105,7 @@ class Grouping(Section):
     lonlat: bool | None = None
     """Whether they are degrees, longitude first. By default, their names decide."""
     short_range: Distance | None = None
-    """For the two-process model: the range of each species' own surface, in place of white noise."""
+    """For the two-process model: the range of each species' own surface, in place of noise."""
 
 
 class Level(Grouping):
@@ -421,7 +421,7 @@ class Design(Size):
     clusters: PlantedClusters | None = None
     """Species that share their loadings or their responses."""
     clipped: bool = False
-    """For probit: no noise, so that a species is present exactly where its predictor is positive."""
+    """For probit: no noise, so a species is present exactly where its predictor is positive."""
     area: Name | None = None
     """Each plot's area: a covariate, a column of the sites table, or a number."""
     ordination: PlantedOrdination | None = None
