@@ -1,4 +1,4 @@
-"""Whether the others at a held-out site help to predict a species. Writes results/conditional.csv."""
+"""Whether other species help to predict one at held-out sites. Writes results/conditional.csv."""
 
 import tempfile
 from itertools import product

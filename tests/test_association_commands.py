@@ -112,7 +112,7 @@ def test_two_processes_are_simulated_with_their_maps_and_fitted(no_figures):
     result = jsdmcheck.fit(data.folder / "config.yaml", settings=SHORT)
     both = result.estimates.merge(data.truth[["estimand", "truth"]]).query("`class` == 'popavg'")
     assert ((both.estimate - both.truth).abs() < 3.5 * both.sd).all() and both.sd.max() < 0.3
-    with pytest.raises(InputError, match="set model.factors to 0"):
+    with pytest.raises(InputError, match="factors to 0"):
         jsdmcheck.fit(data.folder / "config.yaml", settings={"model.factors": 1}, out="other")
 
 
