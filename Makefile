@@ -22,6 +22,7 @@ validate: $(READY)  ## Regenerate results/
 bench: $(READY)  ## Time both engines beside their peers. Needs Rscript with glmmTMB and Hmsc
 	$(BIN)/python benchmarks/against_glmmtmb.py
 	$(BIN)/python benchmarks/against_gllvm.py $(if $(DATA),--data $(DATA))
+	$(BIN)/python benchmarks/odds_ratios.py
 	$(BIN)/python benchmarks/against_hmsc.py $(if $(DATA),--data $(DATA)/planted)
 
 schema: $(READY)

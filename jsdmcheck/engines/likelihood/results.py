@@ -70,18 +70,15 @@ def summarise(
 ) -> tuple[Summary, np.ndarray]:
     """`post` is on the stencil. Each interval is Wald's, on a scale that has no ends."""
     parts = [_summarise_block(*item, uncertainty) for item in rows.blocks(post)]
-    estimate, sd, lower, upper, flags = map(np.concatenate, zip(*parts, strict=True))
+    *columns, flags = map(np.concatenate, zip(*parts, strict=True))
+    figures = np.array(columns)  # the estimate, its SD, and its interval
     # A species with no latent variation at all has correlations of 0 / 0.
     still = rows.of_species(post.total_sd[:, 0] < VANISHED * units)
     still &= rows.flags(lambda own: own.ends == (-1, 1))
-    estimate[still], flags[still], sd[still], lower[still], upper[still] = (
-        0,
-        BOUNDARY,
-        *[np.nan] * 3,
-    )
+    flags[still], figures[0, still], figures[1:, still] = BOUNDARY, 0, np.nan
     exact = rows.of_species(fitted_exactly(post, units))
-    flags[exact], estimate[exact], sd[exact], lower[exact], upper[exact] = DIVERGING, *[np.nan] * 4
-    return Summary(estimate, sd, lower, upper, *np.full((3, sd.size), np.nan)), flags
+    flags[exact], figures[:, exact] = DIVERGING, np.nan
+    return Summary(*figures, *np.full((3, flags.size), np.nan)), flags
 
 
 def _summarise_block(estimand: Estimand, values: Floats, uncertainty: Uncertainty) -> tuple:

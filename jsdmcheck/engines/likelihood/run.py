@@ -59,25 +59,24 @@ def fit(community: Community, model: Model, task: Task, rng: np.random.Generator
     result = Fit(summary, converged, np.nan, np.nan, sweeps=ascent.steps, maximum=maximum)
     if not task.with_scores:
         return result
-    sound = ~maximum.diverging
-    reliable = sound if sound.sum() > model.all_factors + len(community.in_axes) else sound | True
-    maximum = replace(
-        maximum,
-        point=replace(
-            maximum.point, scores={n: s[:, :1] for n, s in values.level_scores().items()}
-        ),
-        ordinations=tuple(
-            results.ordination(values, own, uncertainty, reliable) for own in structure.axes
-        ),
-        predictor=values.predictor(),
-        integrated=_integrated(climb, choice),
-    )
+    maximum = _with_scores(maximum, values, uncertainty)
+    maximum = replace(maximum, integrated=_integrated(climb, choice))
     draws = _draws(Values(structure, *uncertainty.draws(DRAWS, for_draws)), maximum.point)
     scored = draws if draws.scores else None
     return replace(result, maximum=maximum, draws=replace(draws, scores={}), scored=scored)
 
 
-@np.errstate(over="ignore")
+def _with_scores(maximum: Maximum, values: Values, uncertainty: Uncertainty) -> Maximum:
+    """Species that diverge have no say in how the axes are turned, unless too few others remain."""
+    structure, sound = values.structure, ~maximum.diverging
+    reliable = sound | (sound.sum() <= max((own.scores.size for own in structure.axes), default=0))
+    axes = (results.ordination(values, own, uncertainty, reliable) for own in structure.axes)
+    scores = {name: own[:, :1] for name, own in values.level_scores().items()}
+    point = replace(maximum.point, scores=scores)
+    return replace(maximum, point=point, ordinations=tuple(axes), predictor=values.predictor())
+
+
+@np.errstate(over="ignore", divide="ignore")
 def _draws(values: Values, point: Parameters) -> Parameters:
     """Near zero, a dispersion's log has a huge SD. Upwards, it is normal on its own scale."""
     draws = values.record()
