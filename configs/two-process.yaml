@@ -12,6 +12,6 @@ design:
 model:
   factors: 0
   levels:
-    space: {factors: 2}
+    space: {factors: 1}
 nsim: 100
 seed: 1
