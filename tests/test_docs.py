@@ -44,7 +44,7 @@ def test_the_tutorial_runs():
         (
             "predictors.md",
             ["spiders/axes.yaml"],
-            {"ranks": "4 constrained", "kinds": "2 concurrent"},
+            {"ranks": "2 constrained", "kinds": "2 concurrent"},
         ),
     ],
 )
