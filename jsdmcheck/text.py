@@ -22,7 +22,9 @@ def check_readable(path: Path, limit: int) -> None:
 
 def read_text(path: Path, limit: int) -> str:
     check_readable(path, limit)
-    match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    matches = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"])
+    # Text is hardly ever valid UTF-8 by accident, yet a few Chinese names can rank it second.
+    match = min(matches, key=lambda own: own.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match)

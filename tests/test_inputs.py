@@ -15,6 +15,7 @@ from jsdmcheck import InputError
 from jsdmcheck.config.load import load_analysis
 from jsdmcheck.data.numbers import to_number
 from jsdmcheck.data.read import read_dataset
+from jsdmcheck.text import read_text
 
 CLEAN = {
     "community": "site,Bufo bufo,Éa (x),c|d\n007,1,0,2\nNA,0,0,1\nS3,4,1,0\nS10,0,0,0\nS11,1,1,0\n",
@@ -108,6 +109,12 @@ def test_ways_of_heading_the_site_names(header):
     assert_clean(
         read(**{role: CLEAN[role].replace("site", header) for role in ("community", "sites")})
     )
+
+
+def test_a_few_chinese_names_are_read_as_utf_8():
+    text = "site,乌鸦,戴胜\ns0,1,0\ns1,0,1\ns2,1,1\n"
+    Path("birds.csv").write_bytes(text.encode())
+    assert read_text(Path("birds.csv"), 1000) == text
 
 
 def test_r_write_table_has_no_header_cell_for_row_names():
