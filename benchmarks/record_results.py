@@ -14,7 +14,14 @@ from jsdmcheck.config.load import bundled_designs
 from jsdmcheck.storage.formats import csv_bytes
 
 RESULTS, RUNS = Path("results"), Path("runs", "validate")
-SMALL_FILES = ("VALIDATION.md", "verdict.json", "recovery.csv", "POWER.md")
+SMALL_FILES = (
+    "VALIDATION.md",
+    "verdict.json",
+    "recovery.csv",
+    "POWER.md",
+    "CROSSCHECK.md",
+    "crosscheck.csv",
+)
 MASTER_SEEDS = range(1, 21)
 
 
@@ -66,9 +73,19 @@ POWERS = {
         "nsim": 40,
     },
 }
+# These need R. Without a model section, each engine has its own default number of factors.
+CROSSCHECKS = {
+    "crosscheck-glmmtmb": {"engines": ["gibbs", "glmmtmb"], "nsim": 16, "settings": {"model": {}}},
+    "crosscheck-hmsc": {
+        "engines": ["gibbs", "hmsc"],
+        "nsim": 6,
+        "settings": {"sampler": {"warmup": 3000, "draws": 1000, "thin": 25}},
+    },
+}
 PARTS = {
     **{name: partial(record, jsdmcheck.recover, name, **own) for name, own in VERDICTS.items()},
     **{name: partial(record, jsdmcheck.power, name, **own) for name, own in POWERS.items()},
+    **{name: partial(record, jsdmcheck.crosscheck, name, **o) for name, o in CROSSCHECKS.items()},
     "seeds": record_seeds,
     "calibration": record_calibration,
     "conditional": conditional_prediction.record,

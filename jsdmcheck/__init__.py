@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 from jsdmcheck.errors import InputError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "compare",
+    "crosscheck",
     "fit",
     "init",
     "load_fit",
@@ -23,6 +24,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from jsdmcheck.commands.compare import compare
+    from jsdmcheck.commands.crosscheck import crosscheck
     from jsdmcheck.commands.fit import fit
     from jsdmcheck.commands.init import init
     from jsdmcheck.commands.power import power

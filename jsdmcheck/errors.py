@@ -1,4 +1,4 @@
-"""The one error that is the user's to fix, and help in wording it."""
+"""The errors that are not ours to fix, and help in wording them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,14 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input or usage. The message names the place, the cause and the fix."""
+
+
+class EngineError(RuntimeError):
+    """An outside engine crashed, ran out of time, or gave an answer that cannot be read."""
+
+    def __init__(self, message: str, stderr: str = "") -> None:
+        super().__init__(message)
+        self.stderr = stderr
 
 
 def suggest(name: object, known: Iterable[object]) -> str:

@@ -35,7 +35,9 @@ def test_a_bare_key_in_a_grid_and_a_target_that_is_not_reached():
 
 
 def test_when_every_replicate_fails_power_is_unknown(monkeypatch):
-    monkeypatch.setattr("jsdmcheck.harness.replicate.Experiment.run", lambda self, at: 1 / 0)
+    monkeypatch.setattr(
+        "jsdmcheck.harness.communities.CommunityExperiment.run", lambda self, at: 1 / 0
+    )
     result = jsdmcheck.power(vary={"n_sites": [20]}, nsim=3, jobs=1)
     assert "unknown: too few fits converged" in result.summary
     assert result.rows.power.isna().all()

@@ -13,7 +13,7 @@ from helpers import TINY, cli, options
 
 import jsdmcheck
 from jsdmcheck import InputError
-from jsdmcheck.harness.replicate import Experiment
+from jsdmcheck.harness.communities import CommunityExperiment as Experiment
 
 RESULTS = ("VALIDATION.md", "VALIDATION.html", "verdict.json", "recovery.csv")
 
@@ -121,7 +121,7 @@ def test_another_run_is_refused_and_never_mixed_in(change, fitted):
 
 def test_changed_code_is_another_run(monkeypatch):
     recover(nsim=1)
-    monkeypatch.setattr("jsdmcheck.harness.store.numerical_version", lambda: "edited")
+    monkeypatch.setattr("jsdmcheck.harness.communities.numerical_version", lambda: "edited")
     with pytest.raises(InputError, match="holds another"):
         recover(nsim=1)
 

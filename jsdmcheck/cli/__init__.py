@@ -8,7 +8,7 @@ import click
 
 from jsdmcheck import __version__
 from jsdmcheck.cli import fits, studies
-from jsdmcheck.errors import InputError
+from jsdmcheck.errors import EngineError, InputError
 from jsdmcheck.progress import printable
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 3, 130
@@ -25,6 +25,9 @@ class _Commands(click.Group):
         except (InputError, OSError) as error:
             click.echo(printable(f"Error: {error}"), err=True)
             sys.exit(BAD_INPUT)
+        except EngineError as error:
+            click.echo(printable(f"{error.stderr}\nThe engine failed. {error}").strip(), err=True)
+            sys.exit(1)
         except FloatingPointError as error:
             click.echo(f"NOT CONVERGED: {error}.", err=True)
             sys.exit(1)
@@ -46,6 +49,6 @@ def main() -> None:
     """Can a joint species distribution model be trusted at your study design?
 
     \b
-    Exit status: 0 DONE or success; 1 OPEN, or a fit that did not converge;
+    Exit status: 0 DONE or success; 1 OPEN, a regression, or a fit that did not converge;
     2 bad input; 3 internal error; 130 interrupted.
     """

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from jsdmcheck.commands.execution import Execution
 from jsdmcheck.commands.study import Origin, Plan
 from jsdmcheck.config.schema import Gate, Sampler
 from jsdmcheck.engines.interface import REPLICATE_RULE
@@ -15,14 +16,16 @@ OVERHEAD = 1.6
 START_SECONDS = 3
 
 
-def announce_time(origin: Origin, plans: Sequence[Plan], jobs: int) -> None:
+def announce_time(origin: Origin, plans: Sequence[Plan], execution: Execution) -> None:
     """Scale the speed that the fit itself showed to the size and number of replicates."""
     saved = origin.saved
     if saved is None:
         return
     if not saved.record["converged"]:
         note("This fit did not converge, so the truth that is copied from it is uncertain.")
-    if not (sweep_seconds := saved.seconds_per_sweep()):
+    sweep_seconds, jobs = saved.seconds_per_sweep(), execution.jobs
+    same_engine = plans[0].experiment.engine.name == saved.config.model.engine
+    if not (sweep_seconds and same_engine) or execution.scheduler or execution.merge:
         return
     sweeps = max(REPLICATE_RULE.warmup + REPLICATE_RULE.draws, saved.record["sweeps"] / SOONER)
     cells = sum(p.study.nsim * p.study.sampler.chains * p.community.y.size for p in plans)
@@ -43,7 +46,8 @@ def mark_report(origin: Origin, plan: Plan, verdict: dict, command: str, jobs: i
         == (saved.record["n_sites"], saved.record["n_species"])
         and (scenario.fixed is None or saved.maximum is not None)
         and study.model == saved.config.model
-        and plan.experiment.engine == study.model.engine
+        and plan.experiment.engine.name == study.model.engine
+        and study.classes is None
         and (study.gate, study.sampler) == (Gate(), Sampler())
         and study.rows_per_class >= type(study).model_fields["rows_per_class"].default
     )

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from numbers import Real
 from pathlib import Path
@@ -11,23 +12,23 @@ from typing import Any
 
 import pandas as pd
 
+from jsdmcheck.commands.execution import Execution, Places, Sharded, Work
 from jsdmcheck.commands.like import announce_time
-from jsdmcheck.commands.study import Origin, Plan
+from jsdmcheck.commands.study import Origin, Plan, require_program
 from jsdmcheck.config.load import Settings, Source, value_at, with_options
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.fingerprint import digest
 from jsdmcheck.harness.curves import curves
 from jsdmcheck.harness.gate import decide
-from jsdmcheck.harness.passes import pass_runner
-from jsdmcheck.harness.store import experiment_key
 from jsdmcheck.limits import cores
 from jsdmcheck.progress import verbose
+from jsdmcheck.report.failures import LOG, error_log, first_error
 from jsdmcheck.report.power import headline, power_pages
-from jsdmcheck.storage.folder import claim, default_folder
+from jsdmcheck.storage.folder import default_folder
 from jsdmcheck.storage.formats import csv_bytes
 from jsdmcheck.storage.provenance import run_record
 
-FILES = ("POWER.md", "POWER.html", "run.json", "power.csv")
+FILES = ("POWER.md", "POWER.html", LOG, "run.json", "power.csv")
 MAX_POINTS = 400
 
 
@@ -53,47 +54,64 @@ def power(
     seed: int | None = None,
     settings: Settings | None = None,
     engine: str | None = None,
+    timeout: float | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    shard: str | None = None,
+    merge: Places = None,
     overwrite: bool = False,
     quiet: bool = False,
-) -> Power:
+) -> Power | Sharded:
     """Run one pass of recovery at every combination of the values in `vary`.
 
     None in place of a key's values means half, once and twice the design's own. The answer is the
     smallest value of the first key at which `estimand`, a row or a class, has `target` power.
     """
-    started, jobs = time.monotonic(), cores(jobs)
+    started, execution = time.monotonic(), Execution.of(cores(jobs), scheduler, shard, merge)
     if not 0 < target <= 1:
         raise InputError(f"The target is a power, above 0 and at most 1, not {target}.")
-    origin = Origin(design, like, with_options(settings, nsim=nsim, seed=seed), engine)
+    origin = Origin(design, like, with_options(settings, nsim=nsim, seed=seed), engine, timeout)
     with verbose(not quiet):
         base = origin.plan()
+        require_program([base], timeout=timeout)
+        base.require_room()
         grid = _grid(base, vary)
         points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
         plans = [origin.plan({_full(key): v for key, v in point.items()}) for point in points]
         name = _chosen(estimand, plans)
         gate = base.study.gate.model_copy(update={"confirm": False})
         path = default_folder(out, base.study.name, "power")
-        key = digest(experiment_key(base.experiment), *sorted(grid))
-        with claim(path, "power", key, FILES, overwrite) as folder:
-            announce_time(origin, plans, jobs)
-            verdicts = []
-            for point, plan in zip(points, plans, strict=True):
-                title = ", ".join(f"{key} = {value}" for key, value in point.items())
-                run_pass = pass_runner(plan.experiment, plan.study.nsim, folder.store, jobs, title)
-                verdicts.append(decide(run_pass, plan.labels, gate))
+        key = digest(base.experiment.key, *sorted(grid))
+        titled = {_title(point): plan for point, plan in zip(points, plans, strict=True)}
+        experiments = {title: plan.experiment for title, plan in titled.items()}
+        work = Work("power", key, experiments, base.study.nsim, path, overwrite)
+        if execution.shard:
+            return execution.run_shard(work)
+        with execution.running(work, FILES) as (folder, runner):
+            announce_time(origin, plans, execution)
+            verdicts = [
+                decide(partial(runner.whole_pass, plan.experiment, title=title), plan.labels, gate)
+                for title, plan in titled.items()
+            ]
+            fits = {title: own.replicates for title, own in zip(titled, verdicts, strict=True)}
             found = curves(points, verdicts, name, target)
             varied = [f"--vary={key}={','.join(map(str, values))}" for key, values in grid.items()]
             command = origin.command("power", *varied, f"--estimand={name}", f"--target={target}")
             folder.publish(
                 power_pages(found, name, target, base.study, base.experiment, command)
+                | error_log(fits)
                 | {
-                    "run.json": run_record(base.study, started, jobs=jobs, vary=grid),
+                    "run.json": run_record(base.study, started, **execution.record, vary=grid),
                     "power.csv": csv_bytes(found.rows),
                 }
             )
-    summary = headline(found, name, target)
+    errors = first_error([replicate for own in fits.values() for replicate in own])
+    summary = "\n".join([headline(found, name, target), *errors])
     return Power(found.rows, found.classes, found.chosen, found.smallest, summary, path)
+
+
+def _title(point: Mapping[str, float]) -> str:
+    return ", ".join(f"{key} = {value}" for key, value in point.items())
 
 
 def _full(key: str) -> str:

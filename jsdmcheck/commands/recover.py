@@ -1,27 +1,36 @@
 """Simulate, fit and gate."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from jsdmcheck.commands.execution import Execution, Places, Sharded, Work
 from jsdmcheck.commands.like import announce_time, mark_report
-from jsdmcheck.commands.study import Origin
+from jsdmcheck.commands.study import Origin, Plan, require_program
 from jsdmcheck.config.load import Settings, Source, with_options
 from jsdmcheck.errors import InputError
+from jsdmcheck.harness.baseline import require_comparable
 from jsdmcheck.harness.gate import Verdict, decide
-from jsdmcheck.harness.passes import pass_runner
+from jsdmcheck.harness.outcome import Outcome, conclude, require_named_classes
 from jsdmcheck.harness.replicate import Address
-from jsdmcheck.harness.store import experiment_key
 from jsdmcheck.limits import cores
 from jsdmcheck.progress import verbose
+from jsdmcheck.report.failures import LOG, error_log
+from jsdmcheck.report.outcome import JUNIT, SUMMARY, outcome_files, outcome_lines
 from jsdmcheck.report.validation import headline, validation_pages
-from jsdmcheck.storage.folder import claim, default_folder
+from jsdmcheck.storage.folder import default_folder
 from jsdmcheck.storage.formats import FORMAT_VERSION, csv_bytes, json_bytes
 from jsdmcheck.storage.provenance import run_record
+from jsdmcheck.storage.verdicts import StoredVerdict, load_verdict
 
-FILES = ("VALIDATION.md", "VALIDATION.html", "recovery.csv", "run.json", "verdict.json")
+CHANGES = "baseline.csv"
+FILES = (
+    *("VALIDATION.md", "VALIDATION.html", SUMMARY, JUNIT, LOG),
+    *("recovery.csv", "run.json", "verdict.json"),
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,8 @@ class Recovery:
     classes: pd.DataFrame
     summary: str
     folder: Path
+    passed: bool  # what the exit status says: DONE, or as expected, or no worse than the baseline
+    changes: pd.DataFrame | None  # baseline.csv
 
 
 def recover(
@@ -43,37 +54,80 @@ def recover(
     seed: int | None = None,
     settings: Settings | None = None,
     engine: str | None = None,
+    timeout: float | None = None,
+    baseline: str | Path | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    shard: str | None = None,
+    shard_passes: int = 1,
+    merge: Places = None,
     overwrite: bool = False,
     quiet: bool = False,
-) -> Recovery:
+) -> Recovery | Sharded:
     """Plant a design's truth `nsim` times, fit it back, and judge the recovery.
 
     `design` is a path, a bundled name or a mapping. `like` is a fit's folder, whose design is
     copied and whose report is then marked. `settings` maps dotted keys to values, as --set does.
+    `baseline` is an earlier verdict's folder. `shard`, such as "3/8", fits only that part of the
+    replicates, and `merge` takes the folders in which all the parts are.
     """
-    started, jobs = time.monotonic(), cores(jobs)
-    origin = Origin(design, like, with_options(settings, nsim=nsim, seed=seed), engine)
+    started = time.monotonic()
+    execution = Execution.of(cores(jobs), scheduler, shard, merge, shard_passes)
+    stored = None if baseline is None else load_verdict(Path(baseline))
+    origin = Origin(design, like, with_options(settings, nsim=nsim, seed=seed), engine, timeout)
     with verbose(not quiet):
-        plan = origin.plan()
+        origin, plan = _checked_plan(origin, stored)
         study, experiment = plan.study, plan.experiment
         path = default_folder(out, study.name, "recover")
-        with claim(path, "recover", experiment_key(experiment), FILES, overwrite) as folder:
-            announce_time(origin, [plan], jobs)
-            run_pass = pass_runner(experiment, study.nsim, folder.store, jobs)
-            verdict = decide(run_pass, plan.labels, study.gate)
-            command, record = origin.command("recover"), _record(verdict, study.seed)
+        if stored and path.resolve().is_relative_to(stored.folder.resolve()):
+            raise InputError(f"A baseline is never written to. Choose an --out outside {baseline}.")
+        work = Work(
+            "recover", experiment.key, {"Replicates": experiment}, study.nsim, path, overwrite
+        )
+        if execution.shard:
+            return execution.run_shard(work)
+        with execution.running(work, [*FILES, *[CHANGES] * bool(stored)]) as (folder, runner):
+            announce_time(origin, [plan], execution)
+            verdict = decide(partial(runner.whole_pass, experiment), plan.labels, study.gate)
+            outcome = conclude(verdict, study, plan.labels, stored)
+            command = origin.command("recover", *(["--baseline", str(baseline)] if stored else []))
+            run = run_record(study, started, **execution.record, engine=experiment.engine.name)
+            record = _record(verdict, outcome, plan)
             folder.publish(
-                validation_pages(verdict, study, experiment, plan.community, command)
-                | {
-                    "recovery.csv": csv_bytes(verdict.rows),
-                    "run.json": run_record(study, started, jobs=jobs, engine=experiment.engine),
-                    "verdict.json": json_bytes(record),
-                }
+                _reports(verdict, outcome, plan, command)
+                | {"run.json": run, "verdict.json": json_bytes(record)}
             )
-        mark_report(origin, plan, record, command, jobs)
+        mark_report(origin, plan, record, command, execution.jobs)
+    summary = "\n".join([headline(verdict), *outcome_lines(outcome)])
     return Recovery(
-        verdict.word, verdict.weak, verdict.rows, verdict.classes, headline(verdict), path
+        *(verdict.word, verdict.weak, verdict.rows, verdict.classes, summary, path),
+        passed=outcome.passed,
+        changes=outcome.changes,
+    )
+
+
+def _checked_plan(origin: Origin, stored: StoredVerdict | None) -> tuple[Origin, Plan]:
+    """Refuse all that can be refused before any fit. Beside a baseline, sample its rows."""
+    plan = origin.plan()
+    if stored and plan.samples_rows and plan.study.rows_seed is None:
+        theirs = stored.record.seed if stored.record.rows_seed is None else stored.record.rows_seed
+        origin = replace(origin, settings={**origin.settings, "rows_seed": theirs})
+        plan = origin.plan()
+    plan.require_room()
+    require_program([plan], timeout=origin.timeout)
+    require_named_classes(plan.study, plan.labels)
+    if stored:
+        require_comparable(stored, plan.design, plan.labels, plan.study.nsim)
+    return origin, plan
+
+
+def _reports(verdict: Verdict, outcome: Outcome, plan: Plan, command: str) -> dict[str, bytes]:
+    return (
+        validation_pages(verdict, outcome, plan.study, plan.experiment, plan.community, command)
+        | outcome_files(outcome, verdict, plan.study.name, headline(verdict))
+        | error_log({"Replicate": verdict.replicates})
+        | ({} if outcome.changes is None else {CHANGES: csv_bytes(outcome.changes)})
+        | {"recovery.csv": csv_bytes(verdict.rows)}
     )
 
 
@@ -85,32 +139,46 @@ def replay(
     seed: int | None = None,
     settings: Settings | None = None,
     engine: str | None = None,
+    timeout: float | None = None,
+    keep: str | Path | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
-    """Run the replicate "PASS:INDEX" alone, in this process, and let any error through."""
+    """Run the replicate "PASS:INDEX" alone, in this process, and let any error through.
+
+    `keep` is a new folder for the files that an outside program is given, and those it writes.
+    """
     numbers = address.split(":")
     if len(numbers) != 2 or not all(part.isdecimal() and int(part) for part in numbers):
         raise InputError(f"Name a replicate as PASS:INDEX, such as 1:17, not {address!r}.")
+    kept = None if keep is None else Path(keep).resolve()
+    if kept and kept.exists() and any(kept.iterdir()):
+        raise InputError(f"--keep needs a new or empty folder, and {keep} has files in it.")
     with verbose(not quiet):
-        plan = Origin(design, like, with_options(settings, seed=seed), engine).plan()
+        plan = Origin(design, like, with_options(settings, seed=seed), engine, timeout, kept).plan()
+        require_program([plan], timeout=timeout, keep=keep)
+        plan.experiment.prepare()
         replicate = plan.experiment.run(Address(*map(int, numbers)))
     values = dict(zip(("truth", "estimate", "lower", "upper"), replicate.values, strict=True))
     return plan.labels[["estimand", "class"]].assign(**values, converged=replicate.converged)
 
 
-def _record(verdict: Verdict, seed: int) -> dict:
+def _record(verdict: Verdict, outcome: Outcome, plan: Plan) -> dict:
     first, interpreted = verdict.passes[0], verdict.rows[verdict.rows.interpreted]
     kept = ["interpreted", "status", "rows", "passed", "coverage", "slope", "power", "rmse"]
     return {
         "format_version": FORMAT_VERSION,
         "verdict": verdict.word,
+        "passed": outcome.passed,
         "weak": verdict.weak,
         "nsim": len(first.replicates),
         "converged": first.converged,
         "errors": first.errors,
         "capped": sum(replicate.capped for replicate in first.replicates),
         "passes": len(verdict.passes),
-        "seed": seed,
+        "seed": plan.study.seed,
+        "rows_seed": plan.study.rows_seed,
+        "engine": plan.experiment.engine.name,
+        "design": plan.design,
         "interpreted_rows": len(interpreted),
         "passed_rows": int(interpreted.passed.sum()),
         "classes": verdict.classes.set_index("class")[kept].round(4).to_dict("index"),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jsdmcheck.commands.recover import recover
+from jsdmcheck.commands.recover import Recovery, recover
 from jsdmcheck.errors import InputError
 from jsdmcheck.harness.calibration import CASES, FALSE_ALARM, PART_CASES, Case, calibrate
 from jsdmcheck.harness.gate import FAILED
@@ -58,6 +58,7 @@ def _recovery(folder: Path, seed: int, jobs: int | None, quiet: bool) -> Iterato
         recover(name, out=folder / name, nsim=NSIM, seed=seed, jobs=jobs, quiet=quiet)
         for name in ("default", "omitted")
     )
+    assert isinstance(right, Recovery) and isinstance(wrong, Recovery)
     yield "recovery of the default design", right.verdict == "DONE", right.summary.splitlines()[0]
     # A class is "failed" only in a run that converged, so the control fails for the right reason.
     status = wrong.classes.set_index("class").status["latcor"]

@@ -9,8 +9,8 @@ import yaml
 
 from jsdmcheck.commands.study import Origin, Plan
 from jsdmcheck.config.load import Settings, Source, with_options
-from jsdmcheck.harness.replicate import Address, identified_rows
-from jsdmcheck.harness.store import experiment_key
+from jsdmcheck.harness.communities import identified_rows
+from jsdmcheck.harness.replicate import Address
 from jsdmcheck.progress import verbose
 from jsdmcheck.seeds import TEMPLATE, generator
 from jsdmcheck.simulator.plant import Planted
@@ -54,7 +54,7 @@ def simulate(
         files["surfaces.png"] = surface_maps(maps)
     files["config.yaml"] = _config(plan)
     path = default_folder(out, plan.study.name, "simulate")
-    with claim(path, "simulate", experiment_key(plan.experiment), files, overwrite) as folder:
+    with claim(path, "simulate", plan.experiment.key, files, overwrite) as folder:
         folder.publish(files)
     return Simulation(**tables, folder=path)
 

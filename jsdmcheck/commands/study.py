@@ -1,22 +1,28 @@
-"""What recover, power and simulate share: from their arguments to an experiment."""
+"""What the commands that plant a truth share: from their arguments to an experiment."""
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from jsdmcheck.config.load import Settings, Source, load, load_design
 from jsdmcheck.config.schema import DesignStudy, Study
+from jsdmcheck.engines.external.program import Program
+from jsdmcheck.engines.selection import MODEL_OF, select
 from jsdmcheck.errors import InputError
-from jsdmcheck.harness.replicate import Experiment, template
+from jsdmcheck.fingerprint import content_digest
+from jsdmcheck.harness.communities import CommunityExperiment, template
+from jsdmcheck.limits import require_memory
 from jsdmcheck.model.community import Community
 from jsdmcheck.simulator.designs import design_scenario
 from jsdmcheck.simulator.like import like_scenario
+from jsdmcheck.simulator.sources import Side, Tabled
+from jsdmcheck.storage.verdicts import design_record
 
 if TYPE_CHECKING:
     from jsdmcheck.storage.fits import SavedFit
@@ -30,6 +36,8 @@ class Origin:
     like: str | Path | None
     settings: Settings
     engine: str | None = None
+    timeout: float | None = None
+    keep: Path | None = None
 
     def __post_init__(self) -> None:
         if self.design is not None and self.like is not None:
@@ -45,18 +53,22 @@ class Origin:
 
     def plan(self, changes: Settings | None = None) -> "Plan":
         settings = {**self.settings, **(changes or {})}
-        if self.engine in ("gibbs", "likelihood"):  # Ours differ in their models and defaults.
-            settings["model.engine"] = self.engine
+        if self.engine in MODEL_OF:
+            settings["model.engine"] = MODEL_OF[self.engine]
         study: Study
         if self.saved:
             copied = self.saved.config.model_dump(include={"name", "model"})
             study = load(Study, copied, settings)
             scenario = like_scenario(study, self.saved.dataset, self.saved.to_plant())
+            copies = {"the fit that is copied": self.saved.record["checksums"]["posterior.nc"]}
         else:
             study = load_design("default" if self.design is None else self.design, settings)
             assert isinstance(study, DesignStudy)
             scenario = design_scenario(study)
-        return Plan(study, Experiment.of(scenario, study, self.engine))
+            copies = _planned_sites(scenario.sites)
+        engine = select(self.engine or study.model.engine, self.timeout, self.keep)
+        experiment = CommunityExperiment.of(scenario, study, engine)
+        return Plan(study, experiment, copies | design_record(study))
 
     def command(self, name: str, *extra: str) -> str:
         """The shell command that repeats the run, wherever it writes and with any --jobs."""
@@ -70,13 +82,31 @@ class Origin:
             text = json.dumps(value, ensure_ascii=False, default=lambda _: "TABLE")
             words += [f"--{key}", text] if key in ("nsim", "seed") else ["--set", f"{key}={text}"]
         engine = ["--engine", self.engine] if self.engine else []
-        return shlex.join(["jsdmcheck", name, *words, *engine, *extra])
+        timeout = ["--timeout", f"{self.timeout:g}"] if self.timeout else []
+        return shlex.join(["jsdmcheck", name, *words, *engine, *timeout, *extra])
+
+
+def _planned_sites(sites: Side) -> dict[str, str]:
+    """A hash of the table's planted columns: neither its path nor what the model adds matters."""
+    if not isinstance(sites.source, Tabled):
+        return {}
+    columns = [sites.source.variables[name] for name in sorted(sites.planted.variables)]
+    return {"the table of sites": content_digest(sites.source.names, columns)}
 
 
 @dataclass(frozen=True)
 class Plan:
     study: Study
-    experiment: Experiment
+    experiment: CommunityExperiment
+    design: dict[str, Any]  # what is planted, in plain values. A baseline must have the same.
+
+    @property
+    def samples_rows(self) -> bool:
+        """Whether the rows may depend on the seed."""
+        return bool((self.labels["class"].value_counts() >= self.study.rows_per_class).any())
+
+    def require_room(self) -> None:
+        require_memory(200 * self.study.nsim * len(self.labels), "This study")
 
     @cached_property
     def community(self) -> Community:
@@ -87,3 +117,11 @@ class Plan:
         rows = self.experiment.rows
         signed = rows.flags(lambda estimand: estimand.signed)
         return pd.DataFrame(rows.labels(self.community)).assign(signed=signed)
+
+
+def require_program(plans: Iterable[Plan], **options: object) -> None:
+    """An option that only a program can honour is refused, rather than ignored."""
+    if any(isinstance(plan.experiment.engine, Program) for plan in plans):
+        return
+    for name in (name for name, value in options.items() if value is not None):
+        raise InputError(f"--{name} is for engines that are programs: hmsc, glmmtmb, program:...")

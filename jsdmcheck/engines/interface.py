@@ -96,9 +96,10 @@ class Fit:
     min_ess: float
     draws: Parameters | None = None  # an engine may have estimates alone
     sweeps: int = 0  # per chain, with warm-up; or Newton steps
-    capped: bool = False  # it stopped at max_sweeps, unconverged
+    capped: bool = False  # it gave up unconverged: at max_sweeps, or by its own word
     scored: Parameters | None = None  # some of the draws, with their scores
     maximum: Maximum | None = None
+    version: str = ""  # of an outside engine, if it says
 
 
 class Engine(Protocol):

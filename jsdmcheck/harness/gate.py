@@ -52,6 +52,10 @@ class Verdict:
     classes: pd.DataFrame
 
     @property
+    def replicates(self) -> list[Replicate]:
+        return [replicate for own in self.passes for replicate in own.replicates]
+
+    @property
     def judged(self) -> bool:
         return self.passes[0].can_judge
 

@@ -55,6 +55,7 @@ class Rate(NamedTuple):
     mcse: float
     lower: float
     upper: float
+    trials: float  # the number of independent ones that would give that error
 
 
 def coverage_limit(n: int, gate: Gate) -> float:
@@ -131,7 +132,8 @@ def rate(hit: Flags, among: Flags) -> Rate:
     spread = ((hits - share * trials) ** 2).sum() * clusters / np.float64(clusters - 1)
     mcse = np.sqrt(spread) / trials.sum()
     effective = min(share * (1 - share) / mcse**2, trials.sum()) if mcse > 0 else clusters
-    return Rate(float(share), float(mcse), *map(float, wilson(share, np.array(effective, float))))
+    lower, upper = wilson(share, np.array(effective, float))
+    return Rate(float(share), float(mcse), float(lower), float(upper), float(effective))
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -148,6 +150,7 @@ def of_class(found: Estimates, signed: bool, gate: Gate) -> dict[str, float]:
         f"{name}_{part}".removesuffix("_value"): number
         for name, found_rate in rates.items()
         for part, number in found_rate._asdict().items()
+        if part != "trials"
     }
     count = np.float64(found.truth.size)
     return columns | {
@@ -155,13 +158,19 @@ def of_class(found: Estimates, signed: bool, gate: Gate) -> dict[str, float]:
         "bias": found.error.sum() / count,
         "rmse": np.sqrt((found.error**2).sum() / count),
         "width": (found.upper - found.lower).sum() / count,
-        "slope": _slope(found.truth.ravel(), found.estimate.ravel()),
+        "slope": slope(found)[0],
     }
 
 
-def _slope(truth: Floats, estimate: Floats) -> float:
-    """Of estimate on truth. With random communities, shrinkage shows here and not in mean bias."""
-    if not truth.size or np.ptp(truth) < 1e-6:
-        return np.nan
-    centred = truth - truth.mean()
-    return float((centred * estimate).sum() / (centred**2).sum())
+def slope(found: Estimates) -> tuple[float, float]:
+    """Of estimate on truth, with its error between replicates.
+
+    With random communities, shrinkage shows here and not in mean bias.
+    """
+    if not found.truth.size or np.ptp(found.truth) < 1e-6:
+        return np.nan, np.nan
+    centred, n = found.truth - found.truth.mean(), len(found.truth)
+    squares = (centred**2).sum()
+    value = (centred * found.estimate).sum() / squares
+    pulls = (centred * (found.estimate - found.estimate.mean() - value * centred)).sum(axis=1)
+    return float(value), float(np.sqrt((pulls**2).sum() * n / max(n - 1, 1)) / squares)

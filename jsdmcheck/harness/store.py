@@ -7,23 +7,17 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from jsdmcheck.fingerprint import content_digest
-from jsdmcheck.harness.replicate import Address, Experiment, Replicate
+from jsdmcheck.harness.replicate import Address, Replicate
 from jsdmcheck.storage.formats import write_atomically
-from jsdmcheck.storage.provenance import numerical_version
 
-SCALARS = ("converged", "capped", "max_rhat", "sweeps", "rand_index")
-
-
-def experiment_key(experiment: Experiment) -> str:
-    """A hash of the numerical source, the data, the design, the model and the seed."""
-    return content_digest(numerical_version(), experiment)
+ARRAYS = ("values", "mcse")
+SCALARS = ("converged", "capped", "max_rhat", "sweeps", "rand_index", "version", "seconds")
 
 
 @dataclass(frozen=True)
 class Store:
     folder: Path
-    key: str
+    key: str  # the experiment's
 
     def load(self, address: Address) -> Replicate | None:
         """None if it is missing, misplaced or fails its checksum: it is then computed again."""
@@ -32,7 +26,7 @@ class Store:
                 if file["label"] != self._path(address).stem:
                     return None
                 scalars = {name: file[name].item() for name in SCALARS}
-                return Replicate(address, file["values"], **scalars)
+                return Replicate(address, **{name: file[name] for name in ARRAYS}, **scalars)
         except (OSError, ValueError, KeyError, EOFError, BadZipFile, RuntimeError):
             return None
 
@@ -40,8 +34,8 @@ class Store:
         """An error is not kept, since its cause may be passing. Its seed is simply run again."""
         if not replicate.error:
             path, buffer = self._path(replicate.address), io.BytesIO()
-            scalars = {name: getattr(replicate, name) for name in SCALARS}
-            np.savez(buffer, label=path.stem, values=replicate.values, **scalars)
+            kept = {name: getattr(replicate, name) for name in ARRAYS + SCALARS}
+            np.savez(buffer, label=path.stem, **kept)
             write_atomically(path, buffer.getvalue())
 
     def _path(self, address: Address) -> Path:

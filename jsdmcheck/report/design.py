@@ -1,5 +1,6 @@
 """A scenario in the form that the templates describe it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,24 +9,23 @@ from scipy.special import expit
 from jsdmcheck.config.schema import Priors
 from jsdmcheck.data.levels import build_levels
 from jsdmcheck.engines.likelihood.choice import choose
-from jsdmcheck.harness.replicate import Experiment, template
+from jsdmcheck.harness.communities import CommunityExperiment, template
+from jsdmcheck.harness.replicate import Replicate
 from jsdmcheck.seeds import TEMPLATE, generator
 from jsdmcheck.simulator.scenario import Scenario
 from jsdmcheck.simulator.sources import Tabled
 
 
-def design_context(experiment: Experiment) -> dict[str, Any]:
+def design_context(
+    experiment: CommunityExperiment, replicates: Sequence[Replicate] = ()
+) -> dict[str, Any]:
     scenario, rng = experiment.scenario, generator(experiment.seed, TEMPLATE)
     sites, (species, _) = scenario.sites.draw(rng), scenario.draw_traits(rng)
     groups = scenario.columns(scenario.families).groups()
     terms = zip(sites.planted_terms, scenario.gamma, np.sqrt(np.diag(scenario.v)), strict=True)
     inside = scenario.axes.terms if scenario.axes else []
     levels = build_levels(scenario.groupings, sites.variables)
-    return {
-        "scenario": scenario,
-        "engine": experiment.engine,
-        "method": experiment.engine == "likelihood"
-        and choose(template(scenario, experiment.seed), scenario.model).method,
+    return fit_context(experiment, replicates) | {
         "fitted_families": scenario.fitted_families(species.rows),
         "extras": {
             f.name: scenario.extra[own, : f.extras].mean(axis=0).tolist()
@@ -40,7 +40,21 @@ def design_context(experiment: Experiment) -> dict[str, Any]:
         "levels": [(v.name, v.sizes.size, scenario.levels[v.name]) for v in levels],
         "detection": scenario.fieldwork and expit(scenario.fieldwork.gamma[0, 0]),
         "unfitted": _unfitted(scenario),
-        "priors": {k: v for k, v in scenario.model.priors if v != getattr(Priors(), k)},
+    }
+
+
+def fit_context(experiment: CommunityExperiment, replicates: Sequence[Replicate]) -> dict[str, Any]:
+    """The part that depends on the engine."""
+    scenario, engine = experiment.scenario, experiment.engine.name
+    priors = scenario.model.priors if scenario.model.engine == "gibbs" else Priors()
+    return {
+        "scenario": scenario,
+        "engine": engine,
+        "versions": sorted({own.version for own in replicates} - {""}),
+        "chains": engine in ("gibbs", "hmsc") or any(own.max_rhat > 0 for own in replicates),
+        "method": engine == "likelihood"
+        and choose(template(scenario, experiment.seed), scenario.model).method,
+        "priors": {key: own for key, own in priors if own != getattr(Priors(), key)},
     }
 
 

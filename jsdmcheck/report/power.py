@@ -1,8 +1,8 @@
 """POWER.md and its HTML twin."""
 
 from jsdmcheck.config.schema import Study
+from jsdmcheck.harness.communities import CommunityExperiment
 from jsdmcheck.harness.curves import Curves
-from jsdmcheck.harness.replicate import Experiment
 from jsdmcheck.report.design import design_context
 from jsdmcheck.report.pages import number, render
 from jsdmcheck.report.recovery_figures import power_curves
@@ -45,7 +45,12 @@ def _power(point: dict) -> str:
 
 
 def power_pages(
-    found: Curves, name: str, target: float, study: Study, experiment: Experiment, command: str
+    found: Curves,
+    name: str,
+    target: float,
+    study: Study,
+    experiment: CommunityExperiment,
+    command: str,
 ) -> dict[str, bytes]:
     with styled():
         images = {"power": save(power_curves(found, name, target))}

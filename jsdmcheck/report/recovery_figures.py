@@ -1,15 +1,19 @@
-"""The figures of VALIDATION.html and POWER.html."""
+"""The figures of VALIDATION.html, POWER.html and CROSSCHECK.html."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jsdmcheck.harness.agreement import Pairing
 from jsdmcheck.harness.curves import Curves
 from jsdmcheck.harness.gate import Verdict
 from jsdmcheck.harness.statistics import NOMINAL
+from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.report.pages import number
-from jsdmcheck.report.style import BLUE, GREY, ORANGE, VERMILION, panels
+from jsdmcheck.report.style import BLUE, GREY, ORANGE, VERMILION, panels, short
 
 MOST_POINTS = 2500
 
@@ -19,17 +23,31 @@ def estimate_against_truth(verdict: Verdict) -> Figure:
     figure, axes = panels(len(classes), 3, 2.2)
     for panel, name, slope in zip(axes, classes["class"], classes.slope, strict=True):
         found = verdict.passes[0].estimates.of((verdict.rows["class"] == name).to_numpy())
-        # Whole replicates are taken, so that every row of the class is seen.
-        shown = slice(max(1, MOST_POINTS // found.truth.shape[1]))
-        truth, estimate = found.truth[shown].ravel(), found.estimate[shown].ravel()
-        alpha = 0.6 if truth.size < 500 else 0.25
-        panel.plot(truth, estimate, ".", color=BLUE, alpha=alpha, markersize=4, markeredgewidth=0)
-        panel.axline((truth[0], truth[0]), slope=1, color="black", linewidth=0.7)
-        panel.set_title(name if np.isnan(slope) else f"{name}, slope {number(slope)}")
-        panel.locator_params(nbins=4)
+        title = name if np.isnan(slope) else f"{name}, slope {number(slope)}"
+        _against(panel, found.truth, found.estimate, title)
     figure.supxlabel("Truth")
     figure.supylabel("Estimate")
     return figure
+
+
+def engine_against_engine(pairings: Sequence[Pairing]) -> Figure:
+    figure, axes = panels(len(pairings), 3, 2.2)
+    for panel, own in zip(axes, pairings, strict=True):
+        _against(panel, own.a.found.estimate, own.b.found.estimate, own.name)
+    figure.supxlabel(short(pairings[0].a.engine, 60))
+    figure.supylabel(short(pairings[0].b.engine))
+    return figure
+
+
+def _against(panel: Axes, across: Floats, up: Floats, title: str) -> None:
+    """Both are replicates by rows. Whole replicates are taken, so that every row is seen."""
+    shown = slice(max(1, MOST_POINTS // across.shape[1]))
+    x, y = across[shown].ravel(), up[shown].ravel()
+    alpha = 0.6 if x.size < 500 else 0.25
+    panel.plot(x, y, ".", color=BLUE, alpha=alpha, markersize=4, markeredgewidth=0)
+    panel.axline((x[0], x[0]), slope=1, color="black", linewidth=0.7)
+    panel.set_title(title)
+    panel.locator_params(nbins=4)
 
 
 def checks_against_limits(verdict: Verdict, coverage_limit: float) -> Figure:

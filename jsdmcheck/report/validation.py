@@ -5,12 +5,16 @@ import pandas as pd
 from jsdmcheck.config.schema import Gate, Study
 from jsdmcheck.engines.interface import REPLICATE_RULE
 from jsdmcheck.harness import gate, statistics
+from jsdmcheck.harness.baseline import FALSE_ALARMS
+from jsdmcheck.harness.communities import CommunityExperiment
 from jsdmcheck.harness.gate import Pass, Verdict
-from jsdmcheck.harness.replicate import Experiment
+from jsdmcheck.harness.outcome import Outcome
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.estimands import ESTIMANDS
 from jsdmcheck.report import recovery_figures
 from jsdmcheck.report.design import design_context
+from jsdmcheck.report.failures import first_error
+from jsdmcheck.report.outcome import outcome_lines
 from jsdmcheck.report.pages import MOST_ROWS, plural, render, series
 from jsdmcheck.report.style import save, styled
 
@@ -22,7 +26,8 @@ def headline(verdict: Verdict) -> str:
     converged += f", and {first.errors} raised an error" if first.errors else ""
     if not verdict.judged:
         needed = f"; at least {gate.MIN_REPLICATES} are needed" if first.mostly_converged else ""
-        return f"OPEN: too little to judge. {'' if needed else 'Only '}{converged}{needed}."
+        line = f"OPEN: too little to judge. {'' if needed else 'Only '}{converged}{needed}."
+        return "\n".join([line, *first_error(first.replicates)])
     lines = [
         f"{verdict.word}: {rows.passed.sum()} of {len(rows)} interpreted rows pass; {converged}."
     ]
@@ -34,7 +39,12 @@ def headline(verdict: Verdict) -> str:
 
 
 def validation_pages(
-    verdict: Verdict, study: Study, experiment: Experiment, community: Community, command: str
+    verdict: Verdict,
+    outcome: Outcome,
+    study: Study,
+    experiment: CommunityExperiment,
+    community: Community,
+    command: str,
 ) -> dict[str, bytes]:
     limit = statistics.coverage_limit(verdict.passes[0].converged, study.gate)
     images = {}
@@ -50,7 +60,9 @@ def validation_pages(
         images,
         verdict=verdict,
         study=study,
-        headline=headline(verdict).splitlines(),
+        outcome=outcome,
+        false_alarms=FALSE_ALARMS,
+        headline=[*headline(verdict).splitlines(), *outcome_lines(outcome)],
         classes=verdict.classes.to_dict("records"),
         passes=[_convergence(each) for each in verdict.passes],
         notable=_notable(rows[rows.interpreted]).to_dict("records"),
@@ -64,7 +76,7 @@ def validation_pages(
         gate=gate,
         negligible=statistics.NEGLIGIBLE,
         command=command,
-        **design_context(experiment),
+        **design_context(experiment, verdict.replicates),
     )
 
 

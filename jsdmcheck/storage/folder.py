@@ -35,7 +35,7 @@ class Folder:
 
     @property
     def store(self) -> Path:
-        return self.path / "replicates" / self.key
+        return store_of(self.path, self.key)
 
     def require_free(self, names: Iterable[str]) -> None:
         for name in names:
@@ -96,6 +96,10 @@ class Folder:
         write_atomically(self.path / MANIFEST, self.held.model_dump_json().encode())
 
 
+def store_of(folder: Path, key: str) -> Path:
+    return folder / "replicates" / key
+
+
 def default_folder(out: str | Path | None, name: str, command: str) -> Path:
     return Path("runs", name, command) if out is None else Path(out)
 
@@ -115,11 +119,11 @@ def claim(
     with held_lock:
         fresh = Manifest(command=command, key=key)
         held = _read_manifest(path) or fresh
-        has_work = held.files or any((path / "replicates" / held.key).glob("*.npz"))
+        has_work = held.files or any(store_of(path, held.key).glob("*.npz"))
         if has_work and (held.command, held.key) != (command, key) and not overwrite:
             raise InputError(
-                f"{path} holds another {held.command} run: its settings, data, seed or version "
-                "differ. Choose another --out, or pass --overwrite to replace it."
+                f"{path} holds another {held.command} run: its settings, engine, data, seed or "
+                "version differ. Choose another --out, or pass --overwrite to replace it."
             )
         folder = Folder(path, command, key, held if has_work else fresh, overwrite)
         folder.require_free(names)

@@ -18,6 +18,7 @@ NUMERICAL_SOURCES = (
     "engines/**/*.R",
     "data/coding.py",
     "data/expression.py",
+    "harness/communities.py",
     "harness/replicate.py",
     "seeds.py",
 )

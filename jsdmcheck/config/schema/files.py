@@ -1,8 +1,8 @@
 """Whole config and design files."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from jsdmcheck.config.schema.base import Name, Names, Section, Seed, Share, Table
 from jsdmcheck.config.schema.design import Design, Size
@@ -67,6 +67,20 @@ class Study(Config):
     """Replicates in each pass."""
     rows_per_class: Annotated[int, Field(ge=1)] = 200
     """A larger class is monitored and gated on this many rows, chosen from the seed."""
+    rows_seed: Seed | None = None
+    """Chooses those rows, in place of the master seed. With --baseline, it is the baseline's."""
+    classes: Annotated[Names, Field(min_length=1)] | None = None
+    """Judge only these classes, as for an engine that estimates no others."""
+    expect: Literal["DONE", "OPEN"] | None = None
+    """The verdict that passes. A negative control expects OPEN, and then DONE is the failure."""
+    must_fail: Names = []
+    """With `expect: OPEN`: the classes that have to fail."""
+
+    @model_validator(mode="after")
+    def _is_a_control(self) -> Self:
+        if self.must_fail and self.expect != "OPEN":
+            raise ValueError("must_fail needs `expect: OPEN`")
+        return self
 
 
 class DesignStudy(Study):

@@ -1,1 +1,1 @@
-"""Engines that run an outside program."""
+"""Other people's engines: programs, R packages and Python plug-ins. See docs/engines.md."""

@@ -1,23 +1,25 @@
-# Fit the model in a folder of inputs, and write the draws beside them.
-folder <- commandArgs(trailingOnly = TRUE)[1]
-read <- function(name) as.matrix(read.csv(file.path(folder, name), header = FALSE))
-y <- read("y.csv")
-x <- read("x.csv")
-traits <- read("t.csv")
-given <- read.csv(file.path(folder, "settings.csv"))
-
-sizes <- read.csv(file.path(folder, "levels.csv"))
-tree <- if (file.exists(file.path(folder, "tree.csv"))) read("tree.csv")
+# Hmsc as an engine. docs/engines.md describes the files in the folder.
+setwd(commandArgs(trailingOnly = TRUE)[1])
+# Hmsc prints its complaints, and only stderr is kept.
+sink(stderr())
+read <- function(name) unname(as.matrix(read.csv(name)))
+named <- function(table, stem) `colnames<-`(table, paste0(stem, seq_len(ncol(table))))
+y <- named(read("y.csv"), "species")
+x <- named(read("x.csv"), "term")
+traits <- named(read("t.csv"), "trait")
+given <- read.csv("settings.csv")
+sizes <- read.csv("levels.csv")
+tree <- if (file.exists("relatedness.csv")) read("relatedness.csv")
 if (!is.null(tree)) dimnames(tree) <- list(colnames(y), colnames(y))
 
 label <- function(units) sprintf("%08d", units)
-design <- as.data.frame(apply(read("units.csv"), 2, label), stringsAsFactors = TRUE)
+design <- as.data.frame(named(apply(read("units.csv"), 2, label), "level"), stringsAsFactors = TRUE)
 levels <- list()
 for (r in which(sizes$factors > 0)) {
   if (sizes$neighbours[r] == 0) {
     level <- Hmsc::HmscRandomLevel(units = design[[r]])
   } else {
-    points <- read(sprintf("points-%d.csv", r))
+    points <- read(sprintf("coordinates-%d.csv", r))
     rownames(points) <- label(seq_len(nrow(points)))
     method <- if (sizes$neighbours[r] >= nrow(points) - 1) "Full" else "NNGP"
     level <- Hmsc::HmscRandomLevel(
@@ -31,9 +33,10 @@ for (r in which(sizes$factors > 0)) {
     nfMin = sizes$factors[r], nfMax = sizes$factors[r]
   )
 }
+families <- c(probit = "probit", gaussian = "normal", lognormal_poisson = "lognormal poisson")
 model <- Hmsc::Hmsc(
   Y = y, X = x, XScale = FALSE, Tr = traits, TrScale = FALSE, C = tree,
-  distr = c("probit", "normal", "lognormal poisson")[read("families.csv")],
+  distr = unname(families[read.csv("species.csv")$family]),
   studyDesign = design, ranLevels = if (length(levels)) levels
 )
 model <- Hmsc::setPriors(
@@ -67,16 +70,34 @@ for (r in seq_along(levels)) {
 
 set.seed(given$seed)
 # The joint update of Gamma and the factors costs far more than it gains.
-spent <- system.time(model <- Hmsc::sampleMcmc(
+spent <- system.time(printed <- capture.output(model <- Hmsc::sampleMcmc(
   model,
   samples = given$draws, transient = given$warmup, thin = given$thin, nChains = given$chains,
   verbose = 0, alignPost = FALSE, dataParList = prepared, updater = list(GammaEta = FALSE)
-))
+)))
+writeLines(printed)
+# Hmsc counts a failed update and carries on, which would leave a wrong posterior.
+if (any(grepl("failed in", printed))) stop("some of Hmsc's updates failed")
 
-# R writes by column, so these read back as (species, terms), (terms, traits) and so on.
-flatten <- function(draw) {
-  c(draw$Beta, t(draw$Gamma), draw$V, draw$sigma, draw$rho, unlist(draw$Lambda), unlist(draw$Alpha))
+# Hmsc has species in its columns, and R unrolls a matrix column by column.
+elements <- function(stem, table) {
+  sprintf("%s%d,%d]", stem, as.vector(col(table)), as.vector(row(table)))
 }
-draws <- lapply(model$postList, function(chain) lapply(chain, flatten))
-writeBin(unlist(draws, use.names = FALSE), file.path(folder, "draws.bin"))
-cat(spent[["user.self"]] + spent[["sys.self"]], file = file.path(folder, "seconds.txt"))
+fitted <- which(sizes$factors > 0)
+first <- model$postList[[1]][[1]]
+columns <- c(
+  elements("beta[", first$Beta), elements("gamma[", t(first$Gamma)),
+  elements("extra[", t(first$sigma)), "rho",
+  unlist(Map(function(r, own) elements(sprintf("loadings[%d,", r), own), fitted, first$Lambda)),
+  unlist(lapply(fitted, function(r) sprintf("range[%d,%d]", r, seq_len(sizes$factors[r]))))
+)
+flatten <- function(draw) {
+  ranges <- Map(function(own, step) if (own$sDim) own$alphapw[step, 1] else 0 * step, levels, draw$Alpha)
+  c(draw$Beta, t(draw$Gamma), draw$sigma, draw$rho, unlist(draw$Lambda), unlist(ranges))
+}
+draws <- do.call(rbind, lapply(unlist(model$postList, recursive = FALSE), flatten))
+colnames(draws) <- columns
+chain <- rep(seq_len(given$chains), each = given$draws)
+write.csv(cbind(chain, signif(draws, 9)), "draws.csv", row.names = FALSE)
+cat("Hmsc", format(packageVersion("Hmsc")), file = "version.txt")
+cat(spent[["user.self"]] + spent[["sys.self"]], file = "seconds.txt")
