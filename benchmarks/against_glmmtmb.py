@@ -1,19 +1,16 @@
 """Time Laplace's method beside glmmTMB's reduced-rank fit: one start each, with standard errors."""
 
-import os
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 import click
 import pandas as pd
-from timing import simulated, timed
+from timing import by_peer, simulated, timed
 
-from jsdmcheck.analysis.maximum import in_recorded_units
-from jsdmcheck.engines.external.hmsc import ONE_THREAD
+from jsdmcheck import InputError
+from jsdmcheck.config.schema import Sampler
+from jsdmcheck.engines.external.glmmtmb import GLMMTMB
 
-INSTALL = "conda install -c conda-forge r-glmmtmb"
 CASES = (
     ("poisson", 50, 12, 1),
     ("gaussian", 100, 20, 2),
@@ -23,26 +20,23 @@ CASES = (
 )
 
 
-def glmmtmb(folder, family):
-    y, sites = (pd.read_csv(folder / f"{name}.csv") for name in ("community", "sites"))
-    y.melt("site", var_name="species", value_name="y").merge(sites).to_csv(folder / "long.csv")
-    command = ["Rscript", Path(__file__).with_name("glmmtmb.R"), folder / "long.csv", family]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | ONE_THREAD)
-    if done.returncode:
-        raise click.ClickException(f"{done.stderr}\nIf glmmTMB is missing, try: {INSTALL}")
-    return map(float, done.stdout.split())
+def glmmtmb(dataset):
+    try:
+        with by_peer(GLMMTMB, dataset, Sampler()) as (folder, _, seconds):
+            maximum = pd.read_csv(folder / "maximum.csv").iloc[0]
+    except InputError as error:
+        raise click.ClickException(str(error)) from None
+    return maximum.loglik, maximum.df, seconds
 
 
 @click.command(help=__doc__)
 def main():
-    if not shutil.which("Rscript"):
-        raise click.ClickException(f"This needs Rscript on the PATH, with glmmTMB. Try: {INSTALL}")
     with tempfile.TemporaryDirectory() as name:
         for family, *size in CASES:
             config = simulated(Path(name), family, *size)
-            loglik, df, theirs = glmmtmb(config.parent, family)
             dataset, fit, ours = timed(config, method="laplace", starts=1)
-            own, default = in_recorded_units(dataset, fit).maximum, timed(config)[2]
+            loglik, df, theirs = glmmtmb(dataset)
+            own, default = fit.maximum, timed(config)[2]
             print(
                 f"{family}, {size[0]} x {size[1]}: "
                 f"glmmTMB {loglik:.3f} on {df:.0f} df in {theirs:.2f} s; "

@@ -19,13 +19,15 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 from threadpoolctl import threadpool_limits
+from timing import by_peer
 
 import jsdmcheck
 from jsdmcheck.config.load import load_analysis
 from jsdmcheck.config.schema import Sampler
 from jsdmcheck.data.read import read_dataset
 from jsdmcheck.engines import gibbs
-from jsdmcheck.engines.external import hmsc
+from jsdmcheck.engines.external.hmsc import HMSC
+from jsdmcheck.engines.external.outputs import read_fit
 from jsdmcheck.engines.gibbs.chains import Walker
 from jsdmcheck.engines.gibbs.layout import Layout
 from jsdmcheck.engines.interface import summarise_rows
@@ -110,7 +112,8 @@ def agreement(first, second):
 def compare(dataset, case, reference, longer):
     thin, community = case.thin * longer, dataset.community
     sampler = Sampler(chains=4, draws=1000, thin=thin, warmup=100 * thin)
-    draws, seconds = hmsc.sample(community, dataset.model, sampler, np.random.default_rng(1))
+    with by_peer(HMSC, dataset, sampler) as (folder, task, seconds):
+        draws = read_fit(folder, community, dataset.model, task).draws
     sweeps, peer = (
         sampler.chains * (sampler.warmup + sampler.draws * thin),
         summary(draws, community),
@@ -161,7 +164,7 @@ def main(names, data, longer):
         case, reference = CASES[name], data / name if data and (data / name).is_dir() else None
         dataset = load(case, reference)
         try:
-            hmsc.prepare(dataset.community, dataset.model)
+            HMSC.prepare(dataset.community, dataset.model)
         except jsdmcheck.InputError as error:
             raise click.ClickException(str(error)) from None
         gibbs.prepare(dataset.community, dataset.model)

@@ -1,6 +1,7 @@
-"""What the benchmarks of the likelihood engine share."""
+"""What the timing benchmarks share."""
 
 import time
+from contextlib import contextmanager
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -35,6 +36,16 @@ def timed(config, **model):
         started = time.process_time()
         fit = fit_for_coefficients(dataset.community, dataset.model)
     return dataset, fit, time.process_time() - started
+
+
+@contextmanager
+def by_peer(package, dataset, sampler):
+    """An R package's answer: its folder, the task, and the CPU seconds of the fit alone."""
+    community, model = dataset.community, dataset.model
+    task = Task(Rows.fitted(community, model), FIT_RULE, sampler)
+    package.prepare(community, model)
+    with package.answered(community, model, task, np.random.default_rng(1)) as folder:
+        yield folder, task, float((folder / "seconds.txt").read_text())
 
 
 def simulated(folder, family, sites, species, covariates):

@@ -131,7 +131,8 @@ class _Pair:
     def rmse(self) -> Change:
         before, by_replicate = (self.before.rmse**2).mean(), (self.now.error**2).mean(axis=1)
         now, error = by_replicate.mean(), _mcse(by_replicate)
-        error_before = error * before / now * (self.sizes[1] / self.sizes[0]) ** 0.5
+        # A baseline that was low by luck also had a low spread, so its own is not used.
+        error_before = error * (self.sizes[1] / self.sizes[0]) ** 0.5
         p = self.larger(before, error_before, now, error)
         return Change("RMSE", before**0.5, now**0.5, float(p))
 
