@@ -19,7 +19,8 @@ lint: $(READY)
 validate: $(READY)  ## Regenerate results/
 	$(BIN)/python benchmarks/record_results.py
 
-bench: $(READY)  ## Time both engines beside their peers. Needs Rscript with glmmTMB and Hmsc
+bench: $(READY)  ## Time the engines beside their peers. Needs Rscript with unmarked, glmmTMB and Hmsc
+	$(BIN)/python benchmarks/against_unmarked.py
 	$(BIN)/python benchmarks/against_glmmtmb.py
 	$(BIN)/python benchmarks/against_gllvm.py $(if $(DATA),--data $(DATA))
 	$(BIN)/python benchmarks/odds_ratios.py

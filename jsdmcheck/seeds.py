@@ -3,7 +3,7 @@
 import numpy as np
 
 # Replicates have the address (pass, index), with passes counted from 1.
-COMMUNITY, TEMPLATE, ROWS, CHAINS, CHECKS, FOLDS, CALIBRATION = ((0, n) for n in range(7))
+COMMUNITY, TEMPLATE, ROWS, CHAINS, CHECKS, FOLDS, CALIBRATION, SITES = ((0, n) for n in range(8))
 
 
 def generator(seed: int, address: tuple[int, ...]) -> np.random.Generator:

@@ -10,7 +10,7 @@ from jsdmcheck.errors import InputError, suggest
 MAX_TABLE_BYTES = 200 * 10**6
 
 
-def check_readable(path: Path, limit: int) -> None:
+def check_readable(path: Path, limit: float) -> None:
     if not path.is_file():
         near = suggest(path.name, (p.name for p in path.parent.glob("*")))
         raise InputError(f"There is no file {path}.{near}")

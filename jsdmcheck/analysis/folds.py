@@ -139,7 +139,7 @@ def _structure(dataset: Dataset) -> str:
     levels += [f"clusters of {dataset.model.clusters}"] * bool(dataset.model.clusters)
     levels += [f"offset {dataset.model.known_part}"] * bool(dataset.model.known_part)
     levels += ["two processes"] * bool(community.surface)
-    levels += ["by likelihood"] * (dataset.model.engine == "likelihood")
+    levels += ["by likelihood"] * dataset.model.by_likelihood
     return ", ".join(levels + ["tree"] * tree + [f"detection {detection}"] * bool(community.visits))
 
 

@@ -12,6 +12,7 @@ from jsdmcheck.config.schema import Sampler
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.engines import engine_named
 from jsdmcheck.engines.interface import FIT_RULE, Fit, Maximum, Task
+from jsdmcheck.engines.occupancy.species import IMPRECISE, SINGLE_VISITS
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import SITE_LEVEL
 from jsdmcheck.model.posterior import Posterior
@@ -26,6 +27,12 @@ SIMULATED_CELLS, SIMULATIONS = 1e7, (200, 2000)
 @dataclass(frozen=True)
 class MaximumFindings(Estimated):
     maximum: Maximum
+
+    @property
+    def caveats(self) -> dict[str, list[str]]:
+        """Of an occupancy model: the species that have each."""
+        rows = self.estimates[self.estimates.flag.isin([SINGLE_VISITS, IMPRECISE])]
+        return {str(flag): list(own.unique()) for flag, own in rows.groupby("flag").species}
 
 
 def analyse_maximum(
@@ -53,9 +60,12 @@ def _residuals(community: Community, maximum: Maximum, rng: np.random.Generator)
     """Given the fitted scores, so each record's rank among draws from its own distribution."""
     assert maximum.predictor is not None
     columns, ranks, extra = community.columns, Ranks(community.y), maximum.point.extra[0, 0]
-    trials = columns.trials(community.trials)
+    trials, missed = columns.trials(community.trials), None
+    if community.visits and maximum.point.detection:
+        missed = np.exp(community.visits.log_missed(maximum.point.detection.beta[0, 0]))
     for _ in range(int(np.clip(SIMULATED_CELLS / community.y.size, *SIMULATIONS))):
-        ranks.add(columns.draw(maximum.predictor, extra[:, :0], extra, trials, rng))
+        drawn = columns.draw(maximum.predictor, extra[:, :0], extra, trials, rng)
+        ranks.add(drawn if missed is None else drawn * (rng.random(drawn.shape) > missed))
     return ranks.normal_scores(rng)
 
 
@@ -63,7 +73,7 @@ def maximum_alone(dataset: Dataset, seed: int, threads: int = 1) -> Fit:
     """A fit for its likelihood, with the fewest rows."""
     rows = Rows({"beta": np.zeros((1, 2), int)}, ())
     task = Task(rows, FIT_RULE, Sampler(), threads)
-    fit = engine_named("likelihood").fit(
+    fit = engine_named(dataset.model.engine).fit(
         dataset.community, dataset.model, task, generator(seed, CHAINS)
     )
     return in_recorded_units(dataset, fit)

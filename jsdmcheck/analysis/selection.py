@@ -48,7 +48,8 @@ def _with_terms(community: Community, kept: list[int]) -> Community:
 
 def require_one_objective(candidates: Sequence[Candidate]) -> None:
     """An exact likelihood can stand beside any close approximation to one."""
-    choices = [choose(own.dataset.community, own.dataset.model) for own in candidates]
+    inexact = (own.dataset for own in candidates if own.dataset.model.engine != "occupancy")
+    choices = [choose(own.community, own.model) for own in inexact]
     if len(methods := {own.method for own in choices if own.objective != EXACT}) > 1:
         raise InputError(
             f"These models use the methods {listing(sorted(methods))}. Each approximates the "
@@ -101,6 +102,7 @@ def _structure(dataset: Dataset) -> str:
         "fixed scores": model.scores == "fixed",
         f"offset {model.known_part}": model.known_part,
         f"trials {model.trials}": model.trials,
+        f"detection {model.detection}": model.detection,
         f"power {model.tweedie_power}": "tweedie" in (model.family, *model.families.values()),
         "gllvm's constraints": model.constraints == "gllvm",
         **{f"{name}: {family}": True for name, family in model.families.items()},
@@ -156,7 +158,8 @@ def is_nested(small: Dataset, large: Dataset) -> bool:
     free = [np.delete(own.x, own.in_axes, axis=1) for own in (a, b)]
     same_data = np.array_equal([a.offset, a.trials], [b.offset, b.trials])
     traits = small.model.slope_model == "free" or _spans(b.t, a.t)
-    return same_data and traits and _spans(free[1], free[0]) and _spans(b.x, a.x)
+    visits = not (a.visits and b.visits) or _spans(b.visits.x, a.visits.x)
+    return same_data and traits and visits and _spans(free[1], free[0]) and _spans(b.x, a.x)
 
 
 def _form(dataset: Dataset) -> tuple:

@@ -79,6 +79,17 @@ def compare(configs: tuple[str, ...], vary: tuple[str, ...], **arguments: Any) -
 
 
 @click.command()
+@click.argument("config")
+@fitting
+def sites(**arguments: Any) -> None:
+    """Make sites from checklists by ten methods, and compare them."""
+    from jsdmcheck.commands.sites import sites
+
+    result = sites(**arguments)
+    finish(result.summary, result.folder / "report.html")
+
+
+@click.command()
 @fit_folder
 @click.option("--out", metavar="DIR", help="Where to write.  [default: FITDIR]")
 @options.together(options.overwrite, options.jobs, options.quiet)
@@ -96,4 +107,4 @@ def schema(kind: str) -> None:
     click.echo(json.dumps(json_schema(kind), indent=2))
 
 
-COMMANDS = (init, fit, predict, compare, redraw, schema)
+COMMANDS = (init, fit, predict, compare, sites, redraw, schema)

@@ -106,8 +106,8 @@ def compare(
         candidates, first = read_candidates(analyses, group, subsets), analyses[0]
         path = default_folder(out, first.name, "compare")
         run = _Run(candidates, first, path, overwrite, jobs, started)
-        engines = {analysis.model.engine for analysis in analyses}
-        if engines == {"likelihood"} and (folds, group, blocks) == (None, None, None):
+        by_likelihood = all(analysis.model.by_likelihood for analysis in analyses)
+        if by_likelihood and (folds, group, blocks) == (None, None, None):
             return _by_criterion(run, criterion)
         return _cross_validate(run, FOLDS if folds is None else folds, group, blocks)
 

@@ -96,7 +96,10 @@ def _measures(findings: Estimated, seed: int, jobs: int) -> dict:
         return {"waic": asdict(findings.waic)}
     assert isinstance(findings, MaximumFindings)
     explained = explained_covariation(findings.dataset, findings.maximum, seed, jobs)
-    return criteria(findings.dataset, findings.maximum) | {"explained_covariation": explained}
+    return criteria(findings.dataset, findings.maximum) | {
+        "explained_covariation": explained,
+        "caveats": findings.caveats,
+    }
 
 
 def _require_room(dataset: Dataset, analysis: Analysis) -> None:
@@ -122,7 +125,7 @@ def _run_engine(dataset: Dataset, analysis: Analysis, jobs: int) -> tuple[Fit, d
     """The fit, and the CPU time that it took."""
     engine, sampler = engine_named(analysis.model.engine), analysis.sampler
     engine.prepare(dataset.community, analysis.model)
-    sampled = analysis.model.engine == "gibbs"
+    sampled = not analysis.model.by_likelihood
     note(f"Sampling {sampler.chains} chains." if sampled else "Maximising the likelihood.")
     task = Task(
         fitted_rows(dataset), FIT_RULE, sampler, threads=jobs, report=note, with_scores=True

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from jsdmcheck.config.schema import Analysis, Config, DesignStudy
+from jsdmcheck.config.schema import Analysis, DesignStudy
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.fingerprint import PACKAGE
 from jsdmcheck.text import read_text
@@ -17,6 +17,7 @@ from jsdmcheck.text import read_text
 MAX_CONFIG_BYTES = 1_000_000
 TABLE_KEYS = (
     *(("data", key) for key in ("community", "sites", "traits", "visits", "tree")),
+    *(("data", key) for key in ("checklists", "observations", "locations", "habitat")),
     ("design", "sites"),
 )
 # A wheel carries the designs inside the package; in a clone they are beside it.
@@ -24,7 +25,7 @@ DESIGNS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.par
 
 Source = str | Path | Mapping[str, Any]
 Settings = Mapping[str, Any]  # dotted keys, as in --set
-C = TypeVar("C", bound=Config)
+C = TypeVar("C", bound=BaseModel)
 Location = tuple[str | int, ...]
 
 
@@ -129,13 +130,21 @@ def _read(path: Path) -> tuple[dict, dict[Location, int]]:
         raise InputError(f"{path} must be YAML with sections, such as `design:` or `data:`.")
     for section, key in TABLE_KEYS:
         tables = content.get(section)
-        if isinstance(tables, dict) and isinstance(tables.get(key), str):
-            tables[key] = str(path.parent / Path(tables[key].replace("\\", "/")).expanduser())
+        if isinstance(tables, dict) and key in tables:
+            tables[key] = _beside(path, tables[key])
     generic = path.stem == "config" and path.resolve().parent.name
     content.setdefault("name", generic or path.stem)
     # A section whose lines are all commented out is empty, not wrong.
     content = {key: value for key, value in content.items() if value is not None}
     return content, dict(_key_lines(yaml.compose(text, _Loader), ()))
+
+
+def _beside(config: Path, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_beside(config, own) for own in value]
+    if not isinstance(value, str):
+        return value
+    return str(config.parent / Path(value.replace("\\", "/")).expanduser())
 
 
 def _key_lines(node: yaml.Node | None, location: Location) -> Iterator[tuple[Location, int]]:

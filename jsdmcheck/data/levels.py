@@ -10,11 +10,11 @@ from jsdmcheck.data.coding import as_text
 from jsdmcheck.data.expression import Variables
 from jsdmcheck.data.table import Table, loosely
 from jsdmcheck.errors import InputError
+from jsdmcheck.model import earth
 from jsdmcheck.model.levels import Level, Placement
 from jsdmcheck.model.space import Space
 from jsdmcheck.numerics.arrays import Floats, Integers
 
-EARTH_RADIUS = 6371.0088  # km
 LONGITUDES = ("longitude", "lon", "long", "lng", "decimallongitude", "decimal longitude")
 LATITUDES = ("latitude", "lat", "decimallatitude", "decimal latitude")
 SAME_PLACE = 1e-5  # of the extent
@@ -122,19 +122,12 @@ def coordinates(grouping: Grouping, variables: Variables) -> Floats:
                 f"{name!r} has the value {worst:g}, which is not in degrees. Are longitude and "
                 "latitude swapped? If the coordinates are projected, set lonlat to false."
             )
-    east, north = np.radians([east, north])
-    unit = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
-    return EARTH_RADIUS * np.column_stack(unit)
+    return earth.on_sphere(east, north)
 
 
 def flattened(grouping: Grouping, points: Floats) -> Floats:
     """Points on the sphere, turned so that their axes are east, north and up at their centre."""
-    if degrees(grouping) is None:
-        return points
-    x, y, z = points.mean(axis=0)
-    a, b = np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))
-    east, up = [-np.sin(a), np.cos(a), 0], [np.cos(b) * np.cos(a), np.cos(b) * np.sin(a), np.sin(b)]
-    return points @ np.transpose([east, np.cross(up, east), up])
+    return points if degrees(grouping) is None else earth.upright(points)
 
 
 def _numbers(name: str, values: np.ndarray) -> Floats:

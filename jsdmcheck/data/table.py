@@ -14,7 +14,7 @@ import pandas as pd
 from jsdmcheck.data import files
 from jsdmcheck.data.numbers import MISSING, TRUTH, decimal_marks, looks_numeric, to_number
 from jsdmcheck.errors import InputError, listing, suggest
-from jsdmcheck.numerics.arrays import Floats, Integers
+from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 
 # Stands for a cell past the end of a short row. Tidied text has no line breaks.
 CUT_SHORT = "\n"
@@ -75,6 +75,13 @@ class Table:
             raise self.refuse(row, column, "the name is blank. Fill it in, or delete the row.")
         return self.cells[:, column].tolist()
 
+    def blank(self, columns: Sequence[int]) -> Flags:
+        """The rows that lack a value in any of these columns. "none" may be a category."""
+        cells = pd.DataFrame(self.cells[:, columns], dtype=object)
+        texts = pd.unique(cells.to_numpy().ravel())
+        empty = [t for t in texts if t == CUT_SHORT or t.casefold() in MISSING - {"none"}]
+        return cells.isin(empty).any(axis=1).to_numpy()
+
     def numbers(self, column: int, hint: str = "Correct it.") -> Floats:
         """NaN marks a missing value."""
         codes, texts = pd.factorize(self.cells[:, column])
@@ -95,11 +102,11 @@ class Table:
         """A covariate or trait, as floats or as text. `rows` names the rows, for messages."""
         column = self.require(name)
         texts = self.cells[:, column]
-        for row, text in enumerate(texts):
-            # "none" is a common level of a category. Among numbers it is refused further down.
-            if text.casefold() in MISSING - {"none"} or text == CUT_SHORT:
-                problem = f"{rows[row]!r} has no value ({text!r}). Fill it in, or remove that row."
-                raise self.refuse(row, column, problem)
+        for row in np.flatnonzero(self.blank([column]))[:1]:
+            problem = (
+                f"{rows[row]!r} has no value ({texts[row]!r}). Fill it in, or remove that row."
+            )
+            raise self.refuse(row, column, problem)
         if is_category or not any(map(looks_numeric, set(texts))):
             self.require_distinct(column)
             return texts.astype(str)

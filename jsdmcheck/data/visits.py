@@ -42,7 +42,8 @@ def read_visits(
     others = [header, *used, *formula.variables]
     records = _by_visit(keyed, column, names, data, model, others, schedule)
     y = np.sign(records.counts)
-    if np.bincount(site[~np.isnan(y).all(axis=1)], minlength=1).max() < 2:
+    repeated = np.bincount(site[~np.isnan(y).all(axis=1)], minlength=1).max() > 1
+    if not repeated and model.engine != "occupancy":  # That engine flags every estimate.
         raise InputError("No site was visited twice, so a miss cannot be told from an absence.")
     covariates = {}
     for name in formula.variables:

@@ -5,7 +5,7 @@ from typing import cast
 
 from jsdmcheck.engines.interface import Engine
 
-OURS = ("gibbs", "likelihood")
+OURS = ("gibbs", "likelihood", "occupancy")
 
 
 def engine_named(name: str) -> Engine:

@@ -13,6 +13,7 @@ from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 
 AXES = ("term", "trait", "level", "distance", "species", "species_2")
+OF_ONE_SPECIES = ("popavg", "prev", "detection", "detection_effect", "beta")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class Rows:
             rows = replace(
                 rows, classes=rows.classes | {"comm_mean": rows.classes["comm_mean"][:1]}
             )
+        if model.engine == "occupancy":
+            kept = {name: own for name, own in rows.classes.items() if name in OF_ONE_SPECIES}
+            return replace(rows, classes=kept)
         if model.engine == "likelihood":
             rows = rows._by_likelihood(community, model)
         at_sites = model.all_factors > sum(level.factors for level in model.levels.values())

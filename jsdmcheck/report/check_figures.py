@@ -16,7 +16,7 @@ from jsdmcheck.report.terms import Wording
 TRACE_POINTS = 500
 RESIDUAL_POINTS = 5000
 DECILES = np.arange(1, 10) / 10
-LOWEST = 5  # interquartile ranges: a diverging predictor is drawn there
+FURTHEST = 5  # interquartile ranges: a diverging predictor is drawn there
 
 
 def model_fit(findings: Findings, words: Wording) -> Figure | None:
@@ -75,10 +75,8 @@ def residuals(findings: Estimated, words: Wording) -> Figure:
     recorded, given = ~np.isnan(findings.residuals), isinstance(findings, MaximumFindings)
     values, (site, species) = findings.residuals[recorded], np.nonzero(recorded)
     predictor = findings.predictor[recorded]
-    predictor = np.maximum(
-        predictor,
-        np.median(predictor) - LOWEST * np.maximum(np.ptp(np.quantile(predictor, (0.25, 0.75))), 1),
-    )
+    reach = FURTHEST * np.maximum(np.ptp(np.quantile(predictor, (0.25, 0.75))), 1)
+    predictor = predictor.clip(*np.median(predictor) + np.array([-reach, reach]))
     shown = np.unique(np.linspace(0, values.size - 1, RESIDUAL_POINTS).astype(int))
     figure, (normal, *others) = panels(5, 3, 2.3)
     look: Look = {"color": BLUE, "ms": 2, "mew": 0, "alpha": 0.5, "rasterized": True}

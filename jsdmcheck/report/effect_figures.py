@@ -89,7 +89,7 @@ def _intervals(panel: Axes, rows: pd.DataFrame, large: bool) -> None:
     panel.locator_params("x", nbins=4)
 
 
-def detection(findings: Findings, words: Wording) -> Figure | None:
+def detection(findings: Estimated, words: Wording) -> Figure | None:
     if (coding := findings.dataset.visit_coding) is None:
         return None
     chances, effects, columns = (

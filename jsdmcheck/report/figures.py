@@ -21,6 +21,7 @@ SHARED: dict[str, Callable] = {
     "variance": effect_figures.variance,
     "associations": effect_figures.associations,
     "levels": effect_figures.level_associations,
+    "detection": effect_figures.detection,
     "residuals": check_figures.residuals,
 }
 OF_SAMPLER: dict[str, Callable] = {
@@ -32,7 +33,6 @@ OF_SAMPLER: dict[str, Callable] = {
     "clusters": association_figures.clusters,
     "correlogram": spatial_figures.correlogram,
     "map": spatial_figures.fitted_map,
-    "detection": effect_figures.detection,
     "model-fit": check_figures.model_fit,
     "checks": check_figures.predictive_checks,
     "traces": check_figures.traces,

@@ -35,6 +35,8 @@ def headline(record: dict) -> str:
         parts.append(
             f"Some estimates do not exist for {len(diverging):,} species, and are flagged."
         )
+    for flag, species in record.get("caveats", {}).items():
+        parts.append(f"Flagged as {flag}: {len(species):,} species.")
     if _is_doubtful(record):
         integrated = number(record["integrated_loglik"], 1)
         parts.append(f"The approximation is poor here: finer quadrature gives {integrated}.")
@@ -68,6 +70,9 @@ def context(findings: MaximumFindings) -> dict:
             {"column": own, "top": most_telling(rows, share)} | counts(rows)
             for own, rows in by_term
         ],
+        "prevalence": findings.of("prev").to_dict("records"),
+        "detection": findings.of("detection").to_dict("records"),
+        "detection_effects": most_telling(findings.of("detection_effect")),
         "pool": pool.to_dict("records") if len(pool) <= MOST_ROWS else most_telling(pool),
         "boundaries": {
             name: list(rows.species) for name, rows in at_boundary.groupby("class", sort=False)

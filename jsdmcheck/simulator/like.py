@@ -26,7 +26,7 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
     species = Tabled(survey.traits, survey.species)
     families = families_of(survey.species, dataset.model)
     resampled = study.design.n_species not in (None, len(families))
-    fixed = study.design.community == "fixed" or dataset.model.engine == "likelihood"
+    fixed = study.design.community == "fixed" or dataset.model.by_likelihood
     if resampled and (model.families or dataset.model.families or fixed):
         raise InputError(
             "n_species cannot change in a fixed community, one of several families, or one that "

@@ -10,6 +10,16 @@ from jsdmcheck.config.schema.base import (
     Method,
     SampledFamily,
 )
+from jsdmcheck.config.schema.checklists import (
+    MAX_CHECKLISTS,
+    ChecklistData,
+    ChecklistDesign,
+    Clustering,
+    OccupancyModel,
+    Run,
+    Season,
+    SitesConfig,
+)
 from jsdmcheck.config.schema.design import Design, PlantedLevel, Variable
 from jsdmcheck.config.schema.files import (
     Analysis,
@@ -24,12 +34,16 @@ from jsdmcheck.config.schema.files import (
 from jsdmcheck.config.schema.model import Grouping, Level, Model, Ordination, Priors, with_area
 
 __all__ = [
+    "MAX_CHECKLISTS",
     "MAX_CLASSES",
     "MAX_COUNT",
     "MAX_SITES",
     "MAX_SPECIES",
     "MAX_TRIALS",
     "Analysis",
+    "ChecklistData",
+    "ChecklistDesign",
+    "Clustering",
     "Config",
     "Data",
     "Design",
@@ -40,11 +54,15 @@ __all__ = [
     "Level",
     "Method",
     "Model",
+    "OccupancyModel",
     "Ordination",
     "PlantedLevel",
     "Priors",
+    "Run",
     "SampledFamily",
     "Sampler",
+    "Season",
+    "SitesConfig",
     "Study",
     "Variable",
     "json_schema",

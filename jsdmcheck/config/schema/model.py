@@ -175,8 +175,11 @@ class Model(Section):
         BeforeValidator(_named_priors, json_schema_input_type=Priors | Literal["default", "hmsc"]),
     ] = Priors()
     """Single priors, or hmsc for the defaults of that package."""
-    engine: Literal["gibbs", "likelihood"] = "gibbs"
-    """The sampler, or maximum likelihood. The settings from here on are for the second."""
+    engine: Literal["gibbs", "likelihood", "occupancy"] = "gibbs"
+    """The sampler, maximum likelihood, or an occupancy model of each species alone.
+
+    The settings from here on are for the second.
+    """
     method: Method | None = None
     """How the factors are integrated out. By default, tight_variational."""
     ordination: Ordination | None = None
@@ -207,6 +210,8 @@ class Model(Section):
             if isinstance(levels, dict) and all(isinstance(own, dict) for own in levels.values()):
                 given = given | {"levels": {k: {"factors": 2} | own for k, own in levels.items()}}
             return {"factors": 0 if given.get("ordination") else 2} | given
+        if isinstance(given, dict) and given.get("engine") == "occupancy":
+            return {"family": "logit", "factors": 0, "detection": "~ 1"} | given
         return given
 
     @model_validator(mode="after")
@@ -215,6 +220,10 @@ class Model(Section):
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"{key} needs `engine: likelihood`")
         return self
+
+    @property
+    def by_likelihood(self) -> bool:
+        return self.engine != "gibbs"
 
     @property
     def all_factors(self) -> int:

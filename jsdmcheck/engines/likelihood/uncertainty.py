@@ -35,8 +35,8 @@ class Uncertainty:
     least_information: float
 
     @classmethod
-    def at(cls, objective: Objective, end: Evaluation) -> "Uncertainty":
-        limits, size = objective.structure.unknowns.limits_at(end.parameters), objective.size
+    def of(cls, end: Evaluation, limits: Floats, size: int = 0) -> "Uncertainty":
+        """With room for `size` latent variables in each unit, which do not yet follow."""
         free = movable(end, limits)
         values, vectors = np.linalg.eigh(-end.hessian[np.ix_(free, free)])
         stopped = np.flatnonzero(~free & (limits[0] < limits[1]))
@@ -44,19 +44,25 @@ class Uncertainty:
         directions[: values.size, free] = vectors.T
         directions[values.size + np.arange(stopped.size), stopped] = 1
         following = np.zeros((len(directions), len(end.local), size))
-        if size:
-            eliminating = (
-                Objective(objective.structure, PLAIN) if objective.layout.quadrature else objective
-            )
-            moves = eliminating(end.parameters, end.local, follow=True).following
-            following += (directions @ moves.T).reshape(following.shape)
-            following[-size:] = np.moveaxis(mean_and_root(end.local, size)[1], 2, 0)
         information = np.concatenate([values, np.zeros(stopped.size), np.ones(size)])
         slopes = np.abs(end.gradient[free] @ vectors)
         runaway = information < WEAK
         runaway[: values.size] &= (slopes > UNDER_WAY * values) | (values < NO_INFORMATION)
         gradient = float((slopes / np.maximum(values, WEAK) ** 0.5).max())
         return cls(end, directions, following, information, runaway, gradient, float(values[0]))
+
+    @classmethod
+    def at(cls, objective: Objective, end: Evaluation) -> "Uncertainty":
+        size = objective.size
+        own = cls.of(end, objective.structure.unknowns.limits_at(end.parameters), size)
+        if size:
+            eliminating = (
+                Objective(objective.structure, PLAIN) if objective.layout.quadrature else objective
+            )
+            moves = eliminating(end.parameters, end.local, follow=True).following
+            own.following[:] = (own.directions @ moves.T).reshape(own.following.shape)
+            own.following[-size:] = np.moveaxis(mean_and_root(end.local, size)[1], 2, 0)
+        return own
 
     @cached_property
     def sds(self) -> Floats:

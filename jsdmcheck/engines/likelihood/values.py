@@ -13,6 +13,13 @@ from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.numerics.arrays import Flags, Floats
 
 
+def described_pool(beta: Floats, t: Floats) -> tuple[Floats, Floats]:
+    """The least-squares Gamma and V of free coefficients."""
+    gamma = (np.linalg.pinv(t) @ beta).mT
+    scatter = beta - t @ gamma.mT
+    return gamma, scatter.mT @ scatter / max(len(t) - t.shape[1], 1)
+
+
 @dataclass(frozen=True)
 class Values:
     """A model's symbols at several values of its unknowns, which are on every first axis."""
@@ -47,9 +54,7 @@ class Values:
     def _pool(self, beta: Floats, own: Floats) -> tuple[Floats, Floats]:
         """Gamma and V. Where slopes are free, these merely describe them."""
         structure, t = self.structure, self.structure.community.t
-        gamma = (np.linalg.pinv(t) @ beta).mT
-        scatter = beta - t @ gamma.mT
-        v = scatter.mT @ scatter / max(len(t) - t.shape[1], 1)
+        gamma, v = described_pool(beta, t)
         if structure.gamma.size:
             pooled, root = structure.free[1:], self.shared(structure.pool_root)
             given = (np.linalg.pinv(t) @ (beta - own)).mT[:, pooled]

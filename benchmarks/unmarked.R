@@ -1,0 +1,13 @@
+# Fit one occupancy model again and again, and print its log-likelihood and CPU seconds a fit.
+suppressMessages(library(unmarked))
+given <- commandArgs(trailingOnly = TRUE)
+x <- read.csv(file.path(given[1], "sites.csv"))
+visits <- read.csv(file.path(given[1], "visits.csv"))
+padded <- function(values) tapply(values, visits[c("site", "visit")], identity)
+w <- lapply(visits[startsWith(names(visits), "w")], padded)
+frame <- unmarkedFrameOccu(padded(visits$y), x, w)
+formula <- as.formula(paste("~", paste(names(w), collapse = "+"), "~", paste(names(x), collapse = "+")))
+repeats <- as.integer(given[2])
+fit <- occu(formula, frame)
+spent <- system.time(for (i in seq_len(repeats)) errors <- SE(occu(formula, frame)))
+cat(sprintf("%.6f", logLik(fit)), (spent[["user.self"]] + spent[["sys.self"]]) / repeats)
