@@ -8,6 +8,7 @@ import click
 import conditional_prediction
 import likelihood_methods
 import ratio_tests
+import regressions
 
 import jsdmcheck
 from jsdmcheck.config.load import bundled_designs
@@ -91,6 +92,7 @@ PARTS = {
     "conditional": conditional_prediction.record,
     "methods": likelihood_methods.record,
     "ratio-tests": ratio_tests.record,
+    "regressions": regressions.record,
 }
 
 

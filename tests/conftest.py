@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,3 +44,17 @@ def birds_copy(birds, tmp_path):
 def no_figures(monkeypatch):
     """Drawing takes most of a small fit's time."""
     monkeypatch.setattr("jsdmcheck.commands.fit.figure_files", lambda findings, record: {})
+
+
+@pytest.fixture
+def plugins(tmp_path, monkeypatch):
+    """Install a package of Python engines, as pip would. Returns the path of its module."""
+    site = tmp_path / "site"
+    (info := site / "theirs-1.2.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: theirs\nVersion: 1.2\n")
+    names = "exact narrow inflated noisy sampled shifted silent quitter absent"
+    points = "".join(f"{name} = their_engines:{name}\n" for name in names.split())
+    (info / "entry_points.txt").write_text(f"[jsdmcheck.engines]\n{points}")
+    monkeypatch.syspath_prepend(site)
+    yield Path(shutil.copy(ROOT / "tests" / "plugins.py", site / "their_engines.py"))
+    sys.modules.pop("their_engines", None)

@@ -1,4 +1,7 @@
+import shlex
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from click.testing import CliRunner
@@ -62,3 +65,25 @@ def structured_community(rng):
     )
     relatedness = pure_birth(plain.species, rng).relatedness
     return replace(plain, y=visits.records, levels=levels, relatedness=relatedness, visits=visits)
+
+
+# What the engines of outside.py can fit, and fit exactly.
+REGRESSION = {
+    "design.family": "gaussian",
+    "design.n_sites": 80,
+    "design.n_species": 5,
+    "design.loading_sd": [],
+    "model.factors": 0,
+    "classes": ["beta"],
+}
+OUTSIDE = Path(__file__).with_name("outside.py")
+
+
+def program(manner, script=OUTSIDE):
+    return "program:" + shlex.join([sys.executable, str(script), manner])
+
+
+def results(folder):
+    """Every file that must not depend on where or how the replicates were fitted."""
+    found = (path for path in Path(folder).glob("[!.]*.*") if path.name != "run.json")
+    return {path.name: path.read_bytes() for path in found}

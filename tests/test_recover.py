@@ -9,13 +9,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from filelock import FileLock
-from helpers import TINY, cli, options
+from helpers import TINY, cli, options, results
 
 import jsdmcheck
 from jsdmcheck import InputError
 from jsdmcheck.harness.communities import CommunityExperiment as Experiment
-
-RESULTS = ("VALIDATION.md", "VALIDATION.html", "verdict.json", "recovery.csv")
 
 
 def recover(out="out", nsim=6, settings=None, **arguments):
@@ -25,10 +23,6 @@ def recover(out="out", nsim=6, settings=None, **arguments):
 
 def stored(out="out"):
     return sorted(Path(out).glob("replicates/*/*.npz"))
-
-
-def results(out):
-    return {name: Path(out, name).read_bytes() for name in RESULTS}
 
 
 @pytest.fixture

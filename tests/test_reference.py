@@ -1,11 +1,8 @@
 """Real communities, and Hmsc's posterior on a planted one."""
 
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TINY, cli
 
 import jsdmcheck
 
@@ -57,22 +54,3 @@ def test_real_communities_converge(reference_data, name, formula, trait, family)
     assert result.converged
     assert interpreted.rhat.max() < 1.01
     assert interpreted[["ess_bulk", "ess_tail"]].min().min() >= 400
-
-
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
-def test_hmsc_is_a_second_engine_with_the_same_posterior():
-    settings = TINY | {"design.n_sites": 60, "model.priors.gamma_sd": 0.3, "model.priors.a1": 20}
-    settings |= {"sampler.chains": 2, "sampler.draws": 1000, "sampler.thin": 2}
-    try:
-        theirs = jsdmcheck.replay("1:1", settings=settings, engine="hmsc")
-    except jsdmcheck.InputError as error:
-        pytest.skip(str(error))
-    ours = jsdmcheck.replay("1:1", settings=settings)
-    assert ours.truth.equals(theirs.truth)
-    assert (np.abs(ours.estimate - theirs.estimate) / (ours.upper - ours.lower)).max() < 0.08
-
-
-def test_a_missing_r_gets_the_command_that_installs_it(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    done = cli("recover", "--engine", "hmsc")
-    assert (done.exit_code, "r-hmsc" in done.stderr) == (2, True)

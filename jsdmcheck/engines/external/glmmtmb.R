@@ -104,9 +104,14 @@ draws_around <- function() {
   t(apply(steps, 2, function(step) unpack(replace(best, moved, best[moved] + step))))
 }
 
+# The layout of theta is not a public interface, so it is checked against glmmTMB's own loadings.
+point <- unpack(best)
+theirs <- fit$obj$report(best)$fact_load[seq_along(levels)]
+stopifnot(all(abs(point[startsWith(names(point), "loadings")] - unlist(theirs)) < 1e-8))
+
 converged <- fit$fit$convergence == 0 && isTRUE(fit$sdr$pdHess)
 if (converged) write.csv(signif(draws_around(), 9), "draws.csv", row.names = FALSE)
-maximum <- c(unpack(best), converged = converged, loglik = -fit$fit$objective, df = length(fit$fit$par))
+maximum <- c(point, converged = converged, loglik = -fit$fit$objective, df = length(fit$fit$par))
 write.csv(t(maximum), "maximum.csv", row.names = FALSE)
 cat("glmmTMB", format(packageVersion("glmmTMB")), file = "version.txt")
 cat(spent[["user.self"]] + spent[["sys.self"]], file = "seconds.txt")

@@ -89,10 +89,11 @@ columns <- c(
   elements("beta[", first$Beta), elements("gamma[", t(first$Gamma)),
   elements("extra[", t(first$sigma)), "rho",
   unlist(Map(function(r, own) elements(sprintf("loadings[%d,", r), own), fitted, first$Lambda)),
-  unlist(lapply(fitted, function(r) sprintf("range[%d,%d]", r, seq_len(sizes$factors[r]))))
+  unlist(Map(function(r, own) sprintf("range[%d,%d]", r, seq_along(own)), fitted, first$Alpha))
 )
+range_at <- function(level, step) if (level$sDim) level$alphapw[step, 1] else 0 * step
 flatten <- function(draw) {
-  ranges <- Map(function(own, step) if (own$sDim) own$alphapw[step, 1] else 0 * step, levels, draw$Alpha)
+  ranges <- Map(range_at, levels, draw$Alpha)
   c(draw$Beta, t(draw$Gamma), draw$sigma, draw$rho, unlist(draw$Lambda), unlist(ranges))
 }
 draws <- do.call(rbind, lapply(unlist(model$postList, recursive = FALSE), flatten))
