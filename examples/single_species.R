@@ -1,4 +1,4 @@
-# An engine in a dozen lines: a probit regression for each species alone. To judge it:
+# A whole engine: a probit regression for each species alone. To judge it:
 #   jsdmcheck recover --engine 'program:Rscript examples/single_species.R' --set 'classes=[popavg]'
 setwd(commandArgs(trailingOnly = TRUE)[1])
 read <- function(name) read.csv(name, check.names = FALSE)
@@ -11,6 +11,6 @@ one_row <- function(species, term) {
   found <- coef(summary(fits[[species]]))[match(term, colnames(x)), ]
   found[1] + c(estimate = 0, lower = -1.96, upper = 1.96) * found[2]
 }
-rows <- t(mapply(one_row, wanted$species, wanted$term))
+rows <- t(mapply(one_row, wanted$species, wanted$term, USE.NAMES = FALSE))
 converged <- all(sapply(fits, `[[`, "converged"))
-write.csv(data.frame(estimand = wanted$estimand, rows, converged, row.names = NULL), "estimates.csv")
+write.csv(data.frame(estimand = wanted$estimand, rows, converged), "estimates.csv", row.names = FALSE)
