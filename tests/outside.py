@@ -51,7 +51,7 @@ def main(manner, folder):
         time.sleep(60)
     if manner == "garble":
         print("nearly done", file=sys.stderr)
-        (folder / "estimates.csv").write_text("estimand;estimate\n")
+        (folder / "estimates.csv").write_text("name,value\n")
     elif manner == "draws":
         chains, length = int(given["chains"]), int(given["draws"])
         beta = draws(y, x, chains, length, np.random.default_rng(int(given["seed"])))

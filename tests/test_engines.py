@@ -189,6 +189,14 @@ def test_a_table_may_have_any_order_and_further_rows_and_columns():
     assert np.array(fit.summary)[[0, 2, 3]].tolist() == [[0.5, -1], [0.1, -2], [0.9, 0.001]]
 
 
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_other_delimiters_are_read_but_a_decimal_comma_is_not_guessed_at(delimiter):
+    text = TABLE.replace(",", delimiter)
+    assert read(estimates=text).summary.estimate.tolist() == [0.5, -1]
+    with pytest.raises(EngineError, match="'0,5' is not a finite number"):
+        read(estimates=text.replace(".", ","))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -34,7 +34,7 @@ class Answer:
         if missing := [name for name in names if name not in self.table]:
             raise EngineError(
                 f"{self.source} has no column {listing(missing, 3)}. "
-                f"Its header, split at commas, reads {listing(self.table, 4)}."
+                f"Its header reads {listing(self.table, 4)}."
             )
         cells = self.table[list(names)]
         if len(repeated := cells.columns[cells.columns.duplicated()]):
@@ -98,7 +98,8 @@ def from_estimates(answer: Answer, community: Community, task: Task) -> Fit:
 
 def _in_order(answer: Answer, labels: pd.DataFrame) -> Answer:
     """Every row is needed: an engine that could skip some would be judged on its best ones."""
-    names = answer.cells(["estimand"]).estimand.astype(str).str.strip()
+    names = answer.cells(["estimand"]).estimand.astype(str).str.strip().str.normalize("NFC")
+    labels = labels.assign(estimand=labels.estimand.str.normalize("NFC"))
     names = names[names.isin(labels.estimand)]
     if len(repeated := names[names.duplicated()]):
         raise EngineError(f"{answer.source} has more than one row for {listing(repeated, 3)}.")

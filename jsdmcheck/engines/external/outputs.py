@@ -54,12 +54,19 @@ def read_answer(path: Path) -> Answer:
     try:
         # Stan's comments are whole lines. Further along a line, # may be part of a name.
         text = re.sub(r"(?m)^#.*", "", read_text(path, MAX_BYTES))
+        header = text.lstrip().partition("\n")[0]
+        delimiter = next((own for own in "\t;" if own in header), ",")
         # The header is read as a row, or pandas would make an index of a row's surplus cells.
         cells = pd.read_csv(
-            io.StringIO(text), header=None, dtype=object, na_filter=False, skipinitialspace=True
+            io.StringIO(text),
+            sep=delimiter,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
         )
     except (InputError, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise EngineError(f"{path.name} is not a table with commas: {error}".strip()) from None
+        raise EngineError(f"{path.name} is not a table: {error}".strip()) from None
     return Answer.of(path.name, cells[1:].set_axis(map(_spelling, cells.iloc[0]), axis=1))
 
 
