@@ -133,9 +133,8 @@ class Dask:
         wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
 
-    def start_workers(self, count, threads=1):
-        arguments = "worker", self.address, "--nthreads", str(threads), "--no-nanny"
-        return [self.start(*arguments) for _ in range(count)]
+    def start_worker(self, threads=1):
+        return self.start("worker", self.address, "--nthreads", str(threads), "--no-nanny")
 
 
 @pytest.fixture
@@ -169,7 +168,7 @@ def recover(out, **arguments):
 
 
 def test_two_workers_give_the_local_results_even_if_one_is_killed(dask, meanwhile, monkeypatch):
-    victim, _ = dask.start_workers(2)
+    victim, _ = dask.start_worker(), dask.start_worker(threads=2)
     recover("local")
     monkeypatch.setattr(CommunityExperiment, "run", None)  # Nothing more can be fitted here.
     dask.client.wait_for_workers(2, timeout=120)
@@ -192,7 +191,7 @@ def test_a_late_lone_worker_runs_a_script_that_is_not_on_its_disk(dask, meanwhil
     monkeypatch.setattr(CommunityExperiment, "run", None)
     running = meanwhile(recover, "remote", scheduler=dask.address, **arguments)
     wait_for(Path("remote").exists)
-    dask.start_workers(1)
+    dask.start_worker()
     running.result(timeout=120)
     assert results("remote") == results("local")
     assert "errors.log" in results("remote")
@@ -219,7 +218,7 @@ def test_a_replicate_that_kills_its_workers_or_a_lost_scheduler_ends_the_run(das
     dask.client.run_on_scheduler(
         lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0)
     )
-    dask.start_workers(1)
+    dask.start_worker()
     with pytest.raises(InputError, match="when they died"):
         meanwhile(attempt).result(timeout=120)
 

@@ -111,14 +111,24 @@ def test_a_time_out_stops_the_program_and_what_it_started():
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
-def test_an_edited_script_or_plugin_is_another_run(plugins):
+def test_an_edited_script_is_another_run():
     script = Path(shutil.copy(OUTSIDE, "my engine.py"))
-    for out, engine, path in (("a", program("table", script), script), ("b", "exact", plugins)):
-        recover(engine, out, nsim=1)
-        recover(engine, out, nsim=1)
-        path.write_text(path.read_text() + "# edited\n")
-        with pytest.raises(InputError, match="holds another"):
-            recover(engine, out, nsim=1)
+    assert recover(program("table", script), nsim=1).rows.equals(
+        recover(program("table", script), nsim=1).rows
+    )
+    script.write_text(script.read_text() + "# edited\n")
+    with pytest.raises(InputError, match="holds another"):
+        recover(program("table", script), nsim=1)
+
+
+def test_an_edited_plugin_needs_a_restart_and_is_then_another_run(plugins, monkeypatch):
+    recover("exact", nsim=1)
+    plugins.write_text(plugins.read_text() + "# edited\n")
+    with pytest.raises(InputError, match="Restart Python"):
+        recover("exact", nsim=1)
+    monkeypatch.setattr("jsdmcheck.engines.external.plugins._loaded", {})
+    with pytest.raises(InputError, match="holds another"):
+        recover("exact", nsim=1)
 
 
 @pytest.mark.parametrize("engine", ["hmsc", "exact", "program:touch ran"])

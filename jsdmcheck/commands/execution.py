@@ -1,13 +1,13 @@
 """Where a study's replicates are fitted: on this machine, on a cluster, or in shards."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jsdmcheck.errors import InputError
 from jsdmcheck.harness import shards
-from jsdmcheck.harness.passes import Processes, Runner
+from jsdmcheck.harness.passes import Processes, Runner, Workers
 from jsdmcheck.harness.replicate import Experiment
 from jsdmcheck.harness.shards import Failure, Shard
 from jsdmcheck.report.pages import plural
@@ -69,15 +69,19 @@ class Execution:
     @contextmanager
     def running(self, work: Work, files: Collection[str]) -> Iterator[tuple[Folder, Runner]]:
         """The folder is touched only once the shards are checked and the scheduler has answered."""
-        from jsdmcheck.harness.cluster import connected
-
         merged = shards.merge(self.merge, work.keys, work.nsim) if self.merge else {}
-        local = nullcontext(Processes(self.jobs))
         with (
-            local if self.scheduler is None else connected(self.scheduler) as workers,
+            self._workers() as workers,
             claim(work.path, work.command, work.key, files, work.overwrite) as folder,
         ):
             yield folder, Runner(folder.store, workers, work.nsim, merged)
+
+    def _workers(self) -> AbstractContextManager[Workers]:
+        if self.scheduler is None:
+            return nullcontext(Processes(self.jobs))
+        from jsdmcheck.harness.cluster import connected  # Dask is slow to import.
+
+        return connected(self.scheduler)
 
     def run_shard(self, work: Work) -> Sharded:
         """Each has a folder of its own, so that all can be given the same --out at once."""

@@ -19,6 +19,8 @@ from jsdmcheck.model.parameters import Parameters
 
 GROUP = "jsdmcheck.engines"
 
+_loaded: dict[str, str] = {}  # each plug-in's source, when this process imported it
+
 
 def installed() -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=GROUP)}
@@ -44,7 +46,13 @@ class Plugin:
                 f"The plug-in {name!r} cannot be loaded: {type(error).__name__}: {error}"
             ) from None
         version = f"{point.dist.name} {point.dist.version}" if point.dist else ""
-        return cls(name, point.value, version, digest(version, point.value, *_code(point.module)))
+        source = digest(version, point.value, *_code(point.module))
+        if _loaded.setdefault(name, source) != source:
+            raise InputError(
+                f"The plug-in {name!r} has changed since it was loaded. Restart Python, and any "
+                "workers, or its old code would be judged as the new."
+            )
+        return cls(name, point.value, version, source)
 
     def prepare(self, community: Community, model: Model) -> None:
         if self.named(self.name) != self:

@@ -42,7 +42,7 @@ class Program:
     @classmethod
     def named(cls, name: str) -> "Program":
         """The command is split as a shell would split it, but no shell runs it."""
-        try:
+        try:  # The backslashes of a Windows path would be taken for escapes.
             words = shlex.split(name.removeprefix(PREFIX).replace(os.sep, "/"))
         except ValueError as error:
             raise InputError(f"--engine {name!r} is not a command: {error}.") from None
@@ -58,7 +58,8 @@ class Program:
 
     def prepare(self, community: Community, model: Model) -> None:
         first = self.words[0]
-        if not shutil.which(first) and (first not in self.scripts or _content(first)):
+        carried = first in self.scripts and not Path(first).exists()
+        if not (carried or shutil.which(first)):
             raise InputError(
                 f"{first!r} is not a program that can be run. Give its path, or start the "
                 "command with its interpreter."
