@@ -74,7 +74,7 @@ POWERS = {
         "nsim": 40,
     },
 }
-# These need R. Without a model section, each engine has its own default number of factors.
+# These need R, so they come last. Without a model section, each engine has its own factors.
 CROSSCHECKS = {
     "crosscheck-glmmtmb": {"engines": ["gibbs", "glmmtmb"], "nsim": 16, "settings": {"model": {}}},
     "crosscheck-hmsc": {
@@ -86,13 +86,13 @@ CROSSCHECKS = {
 PARTS = {
     **{name: partial(record, jsdmcheck.recover, name, **own) for name, own in VERDICTS.items()},
     **{name: partial(record, jsdmcheck.power, name, **own) for name, own in POWERS.items()},
-    **{name: partial(record, jsdmcheck.crosscheck, name, **o) for name, o in CROSSCHECKS.items()},
     "seeds": record_seeds,
     "calibration": record_calibration,
     "conditional": conditional_prediction.record,
     "methods": likelihood_methods.record,
     "ratio-tests": ratio_tests.record,
     "regressions": regressions.record,
+    **{name: partial(record, jsdmcheck.crosscheck, name, **o) for name, o in CROSSCHECKS.items()},
 }
 
 
