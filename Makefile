@@ -29,6 +29,8 @@ bench: $(READY)  ## Time the engines beside their peers. Needs Rscript with unma
 schema: $(READY)
 	$(BIN)/jsdmcheck schema config > docs/config.schema.json
 	$(BIN)/jsdmcheck schema design > docs/design.schema.json
+	$(BIN)/jsdmcheck schema sites > docs/sites.schema.json
+	$(BIN)/jsdmcheck schema checklists > docs/checklists.schema.json
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

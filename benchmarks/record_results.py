@@ -4,6 +4,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+import checklist_auc
 import click
 import conditional_prediction
 import likelihood_methods
@@ -88,6 +89,7 @@ PARTS = {
     **{name: partial(record, jsdmcheck.power, name, **own) for name, own in POWERS.items()},
     "seeds": record_seeds,
     "calibration": record_calibration,
+    "checklists-auc": checklist_auc.record,
     "conditional": conditional_prediction.record,
     "methods": likelihood_methods.record,
     "ratio-tests": ratio_tests.record,

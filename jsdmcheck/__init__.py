@@ -20,6 +20,7 @@ __all__ = [
     "replay",
     "selftest",
     "simulate",
+    "sites",
 ]
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from jsdmcheck.commands.redraw import redraw
     from jsdmcheck.commands.selftest import selftest
     from jsdmcheck.commands.simulate import simulate
+    from jsdmcheck.commands.sites import sites
     from jsdmcheck.storage.fits import load_fit
 
 _ELSEWHERE = {"replay": "commands.recover", "load_fit": "storage.fits"}

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+USE_LESS = "Use fewer species, sites, draws or jobs."
+KEPT = "The same command keeps any finished replicates."
+
 
 class InputError(ValueError):
     """Bad input or usage. The message names the place, the cause and the fix."""

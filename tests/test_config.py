@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jsdmcheck import InputError
-from jsdmcheck.config.load import load_analysis, load_design, parse_settings
-from jsdmcheck.config.schema import json_schema
+from jsdmcheck.config.load import load as load_file
+from jsdmcheck.config.load import load_analysis, parse_settings
+from jsdmcheck.config.schema import DesignStudy, json_schema
 
 DESIGN = """design:
   n_sites: 100
@@ -21,7 +22,7 @@ DESIGN = """design:
 
 def load(text, **settings):
     Path("design.yaml").write_text(text, encoding="utf-8")
-    return load_design("design.yaml", settings)
+    return load_file(DesignStudy, "design.yaml", settings)
 
 
 def test_exponents_are_numbers_and_no_is_a_name():

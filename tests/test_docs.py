@@ -73,6 +73,18 @@ def test_the_commands_on_associations_run(no_figures):
         assert done.exit_code == 0, done.output
 
 
+def test_the_page_on_checklists_runs():
+    smaller = {"simulate": ["design.n_checklists=300", "design.n_species=2"], "sites": []}
+    for line in (line for block in blocks("checklists.md", "sh") for line in block.splitlines()):
+        _, command, *arguments = shlex.split(line, comments=True)
+        settings = smaller.get(command, ["design.n_checklists=100", "nsim=1"])
+        done = cli(command, *arguments, *(f"--set={own}" for own in settings))
+        assert done.exit_code == (command == "recover"), done.output
+    assert Path("runs/checklists/sites/figures/map-001.png").exists()
+    Path("ebird.yaml").write_text(blocks("checklists.md", "yaml")[0], encoding="utf-8")
+    assert "There is no file" in cli("sites", "ebird.yaml").stderr
+
+
 def test_the_example_designs_run():
     Path("planned.csv").write_text("site,depth,soil\na,1,clay\nb,2,sand\nc,5,clay\nd,3,sand\n")
     for number, design in enumerate(blocks("designs.md", "yaml")):

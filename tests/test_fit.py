@@ -207,7 +207,7 @@ def test_a_stored_fit_still_opens(name, monkeypatch):
 
 
 def test_a_fit_too_large_for_memory_is_refused_with_the_estimate(birds):
-    with pytest.raises(InputError, match=r"needs about [\d,.]+ GB, and this machine has"):
+    with pytest.raises(InputError, match=r"needs about [\d,.]+ GB, and the limit here is"):
         settings = {"sampler.draws": 1_000_000, "sampler.chains": 64, "model.factors": 30}
         jsdmcheck.fit(birds.folder.parent / "config.yaml", settings=settings)
 

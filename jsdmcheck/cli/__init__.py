@@ -8,7 +8,7 @@ import click
 
 from jsdmcheck import __version__
 from jsdmcheck.cli import fits, studies
-from jsdmcheck.errors import EngineError, InputError
+from jsdmcheck.errors import KEPT, USE_LESS, EngineError, InputError
 from jsdmcheck.progress import printable
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 3, 130
@@ -28,11 +28,14 @@ class _Commands(click.Group):
         except EngineError as error:
             click.echo(printable(f"{error.stderr}\nThe engine failed. {error}").strip(), err=True)
             sys.exit(1)
+        except MemoryError:
+            click.echo(f"Error: the memory ran out. {USE_LESS} {KEPT}", err=True)
+            sys.exit(BAD_INPUT)
         except FloatingPointError as error:
             click.echo(f"NOT CONVERGED: {error}.", err=True)
             sys.exit(1)
         except KeyboardInterrupt:
-            click.echo("\nInterrupted. The same command keeps any finished replicates.", err=True)
+            click.echo(f"\nInterrupted. {KEPT}", err=True)
             sys.exit(INTERRUPTED)
         except Exception:
             click.echo(printable(traceback.format_exc()), err=True)

@@ -83,9 +83,7 @@ def compare(configs: tuple[str, ...], vary: tuple[str, ...], **arguments: Any) -
 @fitting
 def sites(**arguments: Any) -> None:
     """Make sites from checklists by ten methods, and compare them."""
-    from jsdmcheck.commands.sites import sites
-
-    result = sites(**arguments)
+    result = jsdmcheck.sites(**arguments)
     finish(result.summary, result.folder / "report.html")
 
 
@@ -99,7 +97,7 @@ def redraw(**arguments: Any) -> None:
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["config", "design"]))
+@click.argument("kind", type=click.Choice(["config", "design", "sites", "checklists"]))
 def schema(kind: str) -> None:
     """Print a JSON Schema, for editors."""
     from jsdmcheck.config.schema import json_schema

@@ -10,7 +10,7 @@ from jsdmcheck.cli.options import finish
 from jsdmcheck.errors import InputError
 
 design = click.argument("design", required=False)
-ENGINES = "gibbs, likelihood, hmsc, glmmtmb, a plug-in, or 'program:COMMAND'."
+ENGINES = "gibbs, likelihood, occupancy, hmsc, glmmtmb, a plug-in, or 'program:COMMAND'."
 engine = click.option("--engine", metavar="NAME", help=ENGINES)
 study = options.together(
     design,
@@ -102,8 +102,7 @@ def power(vary: tuple[str, ...], **arguments: Any) -> None:
 def simulate(**arguments: Any) -> None:
     """Write one data set, its truth and a config for fit."""
     result = jsdmcheck.simulate(**arguments)
-    size = f"Simulated {len(result.sites):,} sites and {len(result.traits):,} species."
-    finish(size, result.folder / "config.yaml")
+    finish(result.summary, result.folder / "config.yaml")
 
 
 @click.command()

@@ -14,7 +14,7 @@ import pandas as pd
 
 from jsdmcheck.commands.execution import Execution, Places, Sharded, Work
 from jsdmcheck.commands.like import announce_time
-from jsdmcheck.commands.study import Origin, Plan, require_program
+from jsdmcheck.commands.study import MethodPlan, Origin, Plan, require_program, require_room
 from jsdmcheck.config.load import Settings, Source, value_at, with_options
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.fingerprint import digest
@@ -72,23 +72,27 @@ def power(
         raise InputError(f"The target is a power, above 0 and at most 1, not {target}.")
     origin = Origin(design, like, with_options(settings, nsim=nsim, seed=seed), engine, timeout)
     with verbose(not quiet):
-        base = origin.plan()
+        variants = origin.variants()
+        base = variants[0][1]
         require_program([base], timeout=timeout)
-        base.require_room()
-        grid = _grid(base, vary)
-        points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-        plans = [origin.plan({_full(key): v for key, v in point.items()}) for point in points]
+        require_room(base)
+        grid, points, plans = _grid(base, vary), [], []
+        for values in product(*grid.values()):
+            point = dict(zip(grid, values, strict=True))
+            for own, plan in origin.variants({_full(key): v for key, v in point.items()}):
+                points.append(point | own)
+                plans.append(plan)
         name = _chosen(estimand, plans)
         gate = base.study.gate.model_copy(update={"confirm": False})
         path = default_folder(out, base.study.name, "power")
-        key = digest(base.experiment.key, *sorted(grid))
+        key = digest(*(plan.experiment.key for _, plan in variants), *sorted(grid))
         titled = {_title(point): plan for point, plan in zip(points, plans, strict=True)}
         experiments = {title: plan.experiment for title, plan in titled.items()}
         work = Work("power", key, experiments, base.study.nsim, path, overwrite)
         if execution.shard:
             return execution.run_shard(work)
         with execution.running(work, FILES) as (folder, runner):
-            announce_time(origin, plans, execution)
+            announce_time(origin, [own for own in plans if isinstance(own, Plan)], execution)
             verdicts = [
                 decide(partial(runner.whole_pass, plan.experiment, title=title), plan.labels, gate)
                 for title, plan in titled.items()
@@ -110,7 +114,7 @@ def power(
     return Power(found.rows, found.classes, found.chosen, found.smallest, summary, path)
 
 
-def _title(point: Mapping[str, float]) -> str:
+def _title(point: Mapping[str, object]) -> str:
     return ", ".join(f"{key} = {value}" for key, value in point.items())
 
 
@@ -118,7 +122,7 @@ def _full(key: str) -> str:
     return key if key.startswith("model.") else f"design.{key}"
 
 
-def _grid(base: Plan, vary: Mapping[str, Sequence[float] | None]) -> dict[str, list]:
+def _grid(base: Plan | MethodPlan, vary: Mapping[str, Sequence[float] | None]) -> dict[str, list]:
     grid = {}
     for typed, values in vary.items():
         key = typed.removeprefix("design.")
@@ -131,10 +135,11 @@ def _grid(base: Plan, vary: Mapping[str, Sequence[float] | None]) -> dict[str, l
     return grid
 
 
-def _around(base: Plan, key: str) -> list:
-    scenario = base.experiment.scenario
+def _around(base: Plan | MethodPlan, key: str) -> list:
     content: dict[str, Any] = base.study.model_dump()
-    content["design"] |= {"n_sites": scenario.sites.size, "n_species": scenario.species.size}
+    if isinstance(base, Plan):
+        scenario = base.experiment.scenario
+        content["design"] |= {"n_sites": scenario.sites.size, "n_species": scenario.species.size}
     own = value_at(content, _full(key))
     if not isinstance(own, int | float) or not own:
         raise InputError(
@@ -144,7 +149,7 @@ def _around(base: Plan, key: str) -> list:
     return [math.ceil(own / 2) if isinstance(own, int) else own / 2, own, 2 * own]
 
 
-def _chosen(estimand: str | None, plans: Sequence[Plan]) -> str:
+def _chosen(estimand: str | None, plans: Sequence[Plan | MethodPlan]) -> str:
     """The estimand, once it is known to have a power at every point. By default the first class."""
     for labels in (plan.labels for plan in plans):
         known = [*labels["class"][labels.signed].unique(), *labels.estimand[labels.signed]]

@@ -7,17 +7,20 @@ from pathlib import Path
 
 import pandas as pd
 
+from jsdmcheck.commands.checklists import judge_methods, method_work
 from jsdmcheck.commands.execution import Execution, Places, Sharded, Work
 from jsdmcheck.commands.like import announce_time, mark_report
-from jsdmcheck.commands.study import Origin, Plan, require_program
+from jsdmcheck.commands.study import MethodPlan, Origin, Plan, require_program, require_room
 from jsdmcheck.config.load import Settings, Source, with_options
+from jsdmcheck.config.schema import ChecklistStudy
 from jsdmcheck.errors import InputError
 from jsdmcheck.harness.baseline import require_comparable
 from jsdmcheck.harness.gate import Verdict, decide
-from jsdmcheck.harness.outcome import Outcome, conclude, require_named_classes
+from jsdmcheck.harness.outcome import Outcome, conclude, judged_classes, require_named_classes
 from jsdmcheck.harness.replicate import Address
 from jsdmcheck.limits import cores
 from jsdmcheck.progress import verbose
+from jsdmcheck.report import methods
 from jsdmcheck.report.failures import LOG, error_log
 from jsdmcheck.report.outcome import JUNIT, SUMMARY, outcome_files, outcome_lines
 from jsdmcheck.report.validation import headline, validation_pages
@@ -73,9 +76,16 @@ def recover(
     """
     started = time.monotonic()
     execution = Execution.of(cores(jobs), scheduler, shard, merge, shard_passes)
-    stored = None if baseline is None else load_verdict(Path(baseline))
     origin = Origin(design, like, with_options(settings, nsim=nsim, seed=seed), engine, timeout)
     with verbose(not quiet):
+        if isinstance(of_checklists := origin.study(), ChecklistStudy):
+            if baseline is not None:
+                raise InputError("A design of checklists cannot be compared with a baseline.")
+            work = method_work(
+                origin, default_folder(out, of_checklists.name, "recover"), overwrite
+            )
+            return _recover_methods(origin, work, execution, started)
+        stored = None if baseline is None else load_verdict(Path(baseline))
         origin, plan = _checked_plan(origin, stored)
         study, experiment = plan.study, plan.experiment
         path = default_folder(out, study.name, "recover")
@@ -106,6 +116,16 @@ def recover(
     )
 
 
+def _recover_methods(
+    origin: Origin, work: Work, execution: Execution, started: float
+) -> Recovery | Sharded:
+    if execution.shard:
+        return execution.run_shard(work)
+    found = judge_methods(origin, work, execution, started)
+    tables, summary = (found.rows, found.classes), methods.headline(found)
+    return Recovery(found.word, found.weak, *tables, summary, work.path, found.word == "DONE", None)
+
+
 def _checked_plan(origin: Origin, stored: StoredVerdict | None) -> tuple[Origin, Plan]:
     """Refuse all that can be refused before any fit. Beside a baseline, sample its rows."""
     plan = origin.plan()
@@ -113,7 +133,7 @@ def _checked_plan(origin: Origin, stored: StoredVerdict | None) -> tuple[Origin,
         theirs = stored.record.seed if stored.record.rows_seed is None else stored.record.rows_seed
         origin = replace(origin, settings={**origin.settings, "rows_seed": theirs})
         plan = origin.plan()
-    plan.require_room()
+    require_room(plan)
     require_program([plan], timeout=origin.timeout)
     require_named_classes(plan.study, plan.labels)
     if stored:
@@ -124,7 +144,9 @@ def _checked_plan(origin: Origin, stored: StoredVerdict | None) -> tuple[Origin,
 def _reports(verdict: Verdict, outcome: Outcome, plan: Plan, command: str) -> dict[str, bytes]:
     return (
         validation_pages(verdict, outcome, plan.study, plan.experiment, plan.community, command)
-        | outcome_files(outcome, verdict, plan.study.name, headline(verdict))
+        | outcome_files(
+            outcome, list(judged_classes(verdict).values()), plan.study.name, headline(verdict)
+        )
         | error_log({"Replicate": verdict.replicates})
         | ({} if outcome.changes is None else {CHANGES: csv_bytes(outcome.changes)})
         | {"recovery.csv": csv_bytes(verdict.rows)}
@@ -153,11 +175,19 @@ def replay(
     kept = None if keep is None else Path(keep).resolve()
     if kept and kept.exists() and any(kept.iterdir()):
         raise InputError(f"--keep needs a new or empty folder, and {keep} has files in it.")
+    origin = Origin(design, like, with_options(settings, seed=seed), engine, timeout, kept)
     with verbose(not quiet):
-        plan = Origin(design, like, with_options(settings, seed=seed), engine, timeout, kept).plan()
-        require_program([plan], timeout=timeout, keep=keep)
-        plan.experiment.prepare()
-        replicate = plan.experiment.run(Address(*map(int, numbers)))
+        variants = origin.variants()
+        require_program([plan for _, plan in variants], timeout=timeout, keep=keep)
+        tables = (
+            _replayed(plan, Address(*map(int, numbers))).assign(**own) for own, plan in variants
+        )
+        return pd.concat(tables, ignore_index=True)
+
+
+def _replayed(plan: Plan | MethodPlan, address: Address) -> pd.DataFrame:
+    plan.experiment.prepare()
+    replicate = plan.experiment.run(address)
     values = dict(zip(("truth", "estimate", "lower", "upper"), replicate.values, strict=True))
     return plan.labels[["estimand", "class"]].assign(**values, converged=replicate.converged)
 

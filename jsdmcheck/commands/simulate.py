@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from jsdmcheck.commands.study import Origin, Plan
+from jsdmcheck.commands.checklists import checklist_config, checklist_tables
+from jsdmcheck.commands.study import MethodPlan, Origin, Plan
 from jsdmcheck.config.load import Settings, Source, with_options
+from jsdmcheck.fingerprint import digest
 from jsdmcheck.harness.communities import identified_rows
 from jsdmcheck.harness.replicate import Address
+from jsdmcheck.limits import require_memory
 from jsdmcheck.progress import verbose
 from jsdmcheck.seeds import TEMPLATE, generator
 from jsdmcheck.simulator.plant import Planted
@@ -19,6 +22,7 @@ from jsdmcheck.storage.folder import claim, default_folder
 from jsdmcheck.storage.formats import csv_bytes
 
 DIGITS = 10
+BYTES_PER_CELL = 100
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,22 @@ class Simulation:
     folder: Path
     visits: pd.DataFrame | None = None
 
+    @property
+    def summary(self) -> str:
+        return f"Simulated {len(self.sites):,} sites and {len(self.traits):,} species."
+
+
+@dataclass(frozen=True)
+class SimulatedChecklists:
+    checklists: pd.DataFrame
+    habitat: pd.DataFrame
+    truth: pd.DataFrame
+    folder: Path
+
+    @property
+    def summary(self) -> str:
+        return f"Simulated {len(self.checklists):,} checklists in two seasons."
+
 
 def simulate(
     design: Source | None = None,
@@ -39,24 +59,34 @@ def simulate(
     settings: Settings | None = None,
     overwrite: bool = False,
     quiet: bool = False,
-) -> Simulation:
+) -> Simulation | SimulatedChecklists:
     """Write the data of a design's first replicate, its truth, and a config that fits it."""
     with verbose(not quiet):
-        plan = Origin(design, None, with_options(settings, seed=seed)).plan()
-        planted = plan.experiment.data(Address(1, 1))
-        tables = simulated_tables(plan, planted)
-    files = {f"{name}.csv": csv_bytes(table, DIGITS) for name, table in tables.items()}
+        _, plan = Origin(design, None, with_options(settings, seed=seed)).variants()[0]
+        tables, others = _of_community(plan) if isinstance(plan, Plan) else _of_checklists(plan)
+    files = {f"{name}.csv": csv_bytes(table, DIGITS) for name, table in tables.items()} | others
+    path, key = default_folder(out, plan.study.name, "simulate"), digest(*files.values())
+    with claim(path, "simulate", key, files, overwrite) as folder:
+        folder.publish(files)
+    return (Simulation if isinstance(plan, Plan) else SimulatedChecklists)(**tables, folder=path)
+
+
+def _of_community(plan: Plan) -> tuple[dict[str, pd.DataFrame], dict[str, bytes]]:
+    planted, files = plan.experiment.data(Address(1, 1)), {}
     if planted.species.tree:
         files["tree.nwk"] = planted.species.tree.newick.encode()
     if maps := surfaces(plan.experiment.scenario, generator(plan.study.seed, TEMPLATE)):
         from jsdmcheck.report.spatial_figures import surface_maps
 
         files["surfaces.png"] = surface_maps(maps)
-    files["config.yaml"] = _config(plan)
-    path = default_folder(out, plan.study.name, "simulate")
-    with claim(path, "simulate", plan.experiment.key, files, overwrite) as folder:
-        folder.publish(files)
-    return Simulation(**tables, folder=path)
+    return simulated_tables(plan, planted), files | {"config.yaml": _config(plan)}
+
+
+def _of_checklists(plan: MethodPlan) -> tuple[dict[str, pd.DataFrame], dict[str, bytes]]:
+    design = plan.study.design
+    require_memory(BYTES_PER_CELL * design.n_checklists * design.n_species, "This data set")
+    planted = plan.experiment.data(Address(1, 1), design.n_species)
+    return checklist_tables(design, planted), {"config.yaml": checklist_config(plan.study)}
 
 
 def simulated_tables(plan: Plan, planted: Planted) -> dict[str, pd.DataFrame]:

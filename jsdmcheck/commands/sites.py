@@ -78,7 +78,7 @@ def sites(
                 maps
                 | sites_pages(own, data, contest, tables, maps, use=use, notes=notes)
                 | {"joint.yaml": _joint_config(own, data)}
-                | {"run.json": run_record(own, started, jobs=jobs)}  # type: ignore[arg-type]
+                | {"run.json": run_record(own, started, jobs=jobs)}
                 | files
             )
     named = {f"{name}.csv": table for name, table in tables.items()}

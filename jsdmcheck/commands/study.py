@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from jsdmcheck.config.load import Settings, Source, load, load_design
-from jsdmcheck.config.schema import DesignStudy, Study
+from jsdmcheck.checklists.methods import METHODS
+from jsdmcheck.config.load import Settings, Source, design_source, load, plants_checklists
+from jsdmcheck.config.schema import ChecklistStudy, DesignStudy, Study
 from jsdmcheck.engines.external.program import Program
 from jsdmcheck.engines.selection import MODEL_OF, select
 from jsdmcheck.errors import InputError
 from jsdmcheck.fingerprint import content_digest
+from jsdmcheck.harness.checklists import TRUE_SITES, ChecklistExperiment
 from jsdmcheck.harness.communities import CommunityExperiment, template
 from jsdmcheck.limits import require_memory
 from jsdmcheck.model.community import Community
@@ -51,18 +53,39 @@ class Origin:
 
         return load_fit(self.like)
 
-    def plan(self, changes: Settings | None = None) -> "Plan":
+    def study(self, changes: Settings | None = None) -> Study | ChecklistStudy:
         settings = {**self.settings, **(changes or {})}
-        if self.engine in MODEL_OF:
-            settings["model.engine"] = MODEL_OF[self.engine]
-        study: Study
         if self.saved:
             copied = self.saved.config.model_dump(include={"name", "model"})
-            study = load(Study, copied, settings)
+            return load(Study, copied, self._with_engine(settings))
+        source = "default" if self.design is None else self.design
+        if not plants_checklists(source, settings):
+            return load(DesignStudy, design_source(source), self._with_engine(settings))
+        if self.engine or self.timeout:
+            raise InputError("A design of checklists has no --engine. Choose with sites.methods.")
+        return load(ChecklistStudy, design_source(source), settings)
+
+    def _with_engine(self, settings: dict[str, Any]) -> dict[str, Any]:
+        model = MODEL_OF.get(self.engine or "")
+        return settings | {"model.engine": model} if model else settings
+
+    def variants(self, changes: Settings | None = None) -> "list[Variant]":
+        """One plan or, for checklists, one for each method and the control, after its labels."""
+        if not isinstance(study := self.study(changes), ChecklistStudy):
+            return [({}, self.plan(changes))]
+        methods = [TRUE_SITES, *(m for m in METHODS if m in (study.sites.methods or METHODS))]
+        experiments = (
+            ChecklistExperiment(study.design, study.sites, m, study.seed) for m in methods
+        )
+        return [({"method": own.method}, MethodPlan(study, own, own.labels)) for own in experiments]
+
+    def plan(self, changes: Settings | None = None) -> "Plan":
+        if isinstance(study := self.study(changes), ChecklistStudy):
+            raise InputError("This needs the design of a community, and not one of checklists.")
+        if self.saved:
             scenario = like_scenario(study, self.saved.dataset, self.saved.to_plant())
             copies = {"the fit that is copied": self.saved.record["checksums"]["posterior.nc"]}
         else:
-            study = load_design("default" if self.design is None else self.design, settings)
             assert isinstance(study, DesignStudy)
             scenario = design_scenario(study)
             copies = _planned_sites(scenario.sites)
@@ -105,9 +128,6 @@ class Plan:
         """Whether the rows may depend on the seed."""
         return bool((self.labels["class"].value_counts() >= self.study.rows_per_class).any())
 
-    def require_room(self) -> None:
-        require_memory(200 * self.study.nsim * len(self.labels), "This study")
-
     @cached_property
     def community(self) -> Community:
         return template(self.experiment.scenario, self.experiment.seed)
@@ -119,9 +139,25 @@ class Plan:
         return pd.DataFrame(rows.labels(self.community)).assign(signed=signed)
 
 
-def require_program(plans: Iterable[Plan], **options: object) -> None:
+@dataclass(frozen=True)
+class MethodPlan:
+    study: ChecklistStudy
+    experiment: ChecklistExperiment
+    labels: pd.DataFrame
+
+
+Variant = tuple[dict[str, str], Plan | MethodPlan]
+
+
+def require_room(plan: Plan | MethodPlan) -> None:
+    require_memory(200 * plan.study.nsim * len(plan.labels), "This study")
+
+
+def require_program(plans: Iterable[Plan | MethodPlan], **options: object) -> None:
     """An option that only a program can honour is refused, rather than ignored."""
-    if any(isinstance(plan.experiment.engine, Program) for plan in plans):
+    if any(
+        isinstance(plan, Plan) and isinstance(plan.experiment.engine, Program) for plan in plans
+    ):
         return
     for name in (name for name, value in options.items() if value is not None):
         raise InputError(f"--{name} is for engines that are programs: hmsc, glmmtmb, program:...")

@@ -4,12 +4,13 @@ import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from types import NoneType
 from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from jsdmcheck.config.schema import Analysis, DesignStudy
+from jsdmcheck.config.schema import Analysis, Run
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.fingerprint import PACKAGE
 from jsdmcheck.text import read_text
@@ -25,7 +26,7 @@ DESIGNS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.par
 
 Source = str | Path | Mapping[str, Any]
 Settings = Mapping[str, Any]  # dotted keys, as in --set
-C = TypeVar("C", bound=BaseModel)
+C = TypeVar("C", bound=Run)
 Location = tuple[str | int, ...]
 
 
@@ -64,7 +65,7 @@ def bundled_designs() -> list[str]:
     return sorted(path.stem for path in DESIGNS.glob("*.yaml"))
 
 
-def load_design(source: Source, settings: Settings) -> DesignStudy:
+def design_source(source: Source) -> Source:
     """`source` is a path, the name of a bundled design, or the same content as a mapping."""
     if isinstance(source, str | Path) and not Path(source).is_file():
         if str(source) not in bundled_designs():
@@ -73,7 +74,12 @@ def load_design(source: Source, settings: Settings) -> DesignStudy:
                 f"{suggest(source, bundled_designs())} Bundled: {listing(bundled_designs(), 99)}."
             )
         source = DESIGNS / f"{source}.yaml"
-    return load(DesignStudy, source, settings)
+    return source
+
+
+def plants_checklists(source: Source, settings: Settings) -> bool:
+    content, _, _ = _content(design_source(source), settings)
+    return any(value_at(content, f"design.{key}") for key in ("n_checklists", "occupancy"))
 
 
 def load_analysis(source: Source, settings: Settings) -> Analysis:
@@ -81,19 +87,20 @@ def load_analysis(source: Source, settings: Settings) -> Analysis:
 
 
 def load(schema: type[C], source: Source, settings: Settings) -> C:
-    lines: dict[Location, int] = {}
-    if isinstance(source, Mapping):
-        content, origin = _copy(source), "The config"
-    else:
-        content, lines = _read(Path(source))
-        origin = str(source)
-    for key, value in settings.items():
-        _assign(content, key, value)
+    content, lines, origin = _content(source, settings)
     try:
         return schema.model_validate(content)
     except ValidationError as error:
         problems = (_explain(schema, found, origin, lines, settings) for found in error.errors())
         raise InputError("\n".join(list(dict.fromkeys(problems))[:10])) from None
+
+
+def _content(source: Source, settings: Settings) -> tuple[dict, dict[Location, int], str]:
+    """With the line of each key, and what to call the source in a message."""
+    content, lines = (_copy(source), {}) if isinstance(source, Mapping) else _read(Path(source))
+    for key, value in settings.items():
+        _assign(content, key, value)
+    return content, lines, "The config" if isinstance(source, Mapping) else str(source)
 
 
 def with_options(settings: Settings | None, **options: object) -> dict[str, Any]:
@@ -216,4 +223,5 @@ def _keys_at(kind: Any, location: Location) -> list[str]:
     for part in location:
         fields = getattr(kind, "model_fields", None)
         kind = fields[part].annotation if fields else get_args(kind)[-1]
+        kind = get_args(kind)[0] if NoneType in get_args(kind) else kind
     return list(kind.model_fields)

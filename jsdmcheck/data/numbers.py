@@ -29,6 +29,12 @@ def to_number(text: str, decimal: str) -> float | None:
     return float(re.sub(rf"[^-+\deE{decimal}]", "", text).replace(",", "."))
 
 
+def all_plain(texts: Iterable[str]) -> bool:
+    """Whether each is a number as a program writes it. Such a column is converted in one step."""
+    plain = r"(?:-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?\n)*+"
+    return bool(re.fullmatch(plain, "\n".join([*texts, ""]), re.ASCII))
+
+
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that some cell proves: 1,5 does, but 1,500 could be either."""
     marks: set[str] = set()

@@ -12,7 +12,14 @@ import numpy as np
 import pandas as pd
 
 from jsdmcheck.data import files
-from jsdmcheck.data.numbers import MISSING, TRUTH, decimal_marks, looks_numeric, to_number
+from jsdmcheck.data.numbers import (
+    MISSING,
+    TRUTH,
+    all_plain,
+    decimal_marks,
+    looks_numeric,
+    to_number,
+)
 from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 
@@ -85,6 +92,8 @@ class Table:
     def numbers(self, column: int, hint: str = "Correct it.") -> Floats:
         """NaN marks a missing value."""
         codes, texts = pd.factorize(self.cells[:, column])
+        if (self.decimal == "." if self.decimal else self.point_is_decimal) and all_plain(texts):
+            return texts.astype(float)[codes]
         mark = self._decimal_mark(column, texts)
         values = [TRUTH.get(text.casefold(), to_number(text, mark)) for text in texts]
         if None in values:

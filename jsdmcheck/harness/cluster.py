@@ -11,13 +11,12 @@ from joblib import Parallel, delayed
 from joblib._dask import DaskDistributedBackend
 from threadpoolctl import threadpool_limits
 
-from jsdmcheck.errors import InputError
+from jsdmcheck.errors import KEPT, InputError
 from jsdmcheck.harness.replicate import Address, Experiment, Replicate, attempt
 from jsdmcheck.progress import note, track
 from jsdmcheck.storage.provenance import NUMERICAL_LIBRARIES, numerical_version
 
 QUEUED = 1000  # replicates that are handed to the scheduler at a time
-KEPT = "The same command keeps the finished replicates."
 
 _prepared: set[str] = set()
 _preparing = threading.Lock()

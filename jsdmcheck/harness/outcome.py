@@ -65,7 +65,7 @@ def conclude(
 
 def _gate(verdict: Verdict) -> Iterator[Check]:
     yield Check(GATE, "convergence", verdict.judged, _converged(verdict, 1))
-    for own in _judged_classes(verdict).values():
+    for own in judged_classes(verdict).values():
         yield Check(GATE, own["class"], own["status"] != FAILED, _rows_passed(own))
 
 
@@ -74,13 +74,13 @@ def _control(verdict: Verdict, must_fail: list[str]) -> Iterator[Check]:
     last = len(verdict.passes)
     yield Check(CONTROL, "convergence", verdict.passes[-1].can_judge, _converged(verdict, last))
     yield Check(CONTROL, "verdict", not verdict.done, f"{verdict.word}, and OPEN is expected")
-    for name, own in _judged_classes(verdict).items():
+    for name, own in judged_classes(verdict).items():
         if name in must_fail:
             detail = f"{_rows_passed(own)}, and a failure is expected"
             yield Check(CONTROL, name, own["status"] == FAILED, detail)
 
 
-def _judged_classes(verdict: Verdict) -> dict[str, dict]:
+def judged_classes(verdict: Verdict) -> dict[str, dict]:
     judged = verdict.classes[verdict.classes.interpreted & verdict.judged]
     return {own["class"]: own for own in judged.to_dict("records")}
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from joblib import Parallel, delayed, parallel_config
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
+from jsdmcheck.errors import KEPT, USE_LESS, InputError
 from jsdmcheck.progress import track
 
 
@@ -15,4 +17,9 @@ def as_finished(function: Callable, items: Sequence, jobs: int, description: str
         workers = max(1, min(jobs, len(items)))
         # Small batches, so that a killed run loses little.
         run = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        yield from track(run(map(delayed(function), items)), len(items), description)
+        try:
+            yield from track(run(map(delayed(function), items)), len(items), description)
+        except TerminatedWorkerError:
+            raise InputError(
+                f"A worker was killed, most often for want of memory. {USE_LESS} {KEPT}"
+            ) from None

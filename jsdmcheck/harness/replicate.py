@@ -63,6 +63,8 @@ def attempt(experiment: Experiment, address: Address) -> Replicate:
         found = experiment.run(address)
     except EngineError as error:
         return Replicate(address, error=f"The engine failed. {error}", stderr=error.stderr)
+    except MemoryError:  # It says nothing of the design, so it must not become a verdict.
+        raise
     except (Exception, SystemExit) as error:  # A plug-in may call sys.exit.
         message = f"{type(error).__name__}: {error}"
         return Replicate(address, error=message, stderr=traceback.format_exc())

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from jsdmcheck.config.schema import Priors
 from jsdmcheck.data.levels import build_levels
-from jsdmcheck.engines.likelihood.choice import choose
+from jsdmcheck.engines.likelihood.choice import EXACT, choose
 from jsdmcheck.harness.communities import CommunityExperiment, template
 from jsdmcheck.harness.replicate import Replicate
 from jsdmcheck.seeds import TEMPLATE, generator
@@ -52,10 +52,17 @@ def fit_context(experiment: CommunityExperiment, replicates: Sequence[Replicate]
         "engine": engine,
         "versions": sorted({own.version for own in replicates} - {""}),
         "chains": engine in ("gibbs", "hmsc") or any(own.max_rhat > 0 for own in replicates),
-        "method": engine == "likelihood"
-        and choose(template(scenario, experiment.seed), scenario.model).method,
+        "method": _method(experiment),
         "priors": {key: own for key, own in priors if own != getattr(Priors(), key)},
     }
+
+
+def _method(experiment: CommunityExperiment) -> str:
+    """How one of our engines evaluates the likelihood that it maximises, if it does."""
+    scenario, engine = experiment.scenario, experiment.engine.name
+    if engine == "likelihood":
+        return choose(template(scenario, experiment.seed), scenario.model).method
+    return EXACT if engine == "occupancy" else ""
 
 
 def _unfitted(scenario: Scenario) -> list[str]:

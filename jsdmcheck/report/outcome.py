@@ -2,7 +2,6 @@
 
 from xml.etree import ElementTree
 
-from jsdmcheck.harness.gate import Verdict
 from jsdmcheck.harness.outcome import BASELINE, CONTROL, Outcome
 from jsdmcheck.progress import printable
 from jsdmcheck.report.pages import plural, render, series
@@ -33,7 +32,9 @@ def outcome_lines(outcome: Outcome) -> list[str]:
     return lines
 
 
-def outcome_files(outcome: Outcome, verdict: Verdict, name: str, headline: str) -> dict[str, bytes]:
+def outcome_files(
+    outcome: Outcome, classes: list[dict], name: str, headline: str
+) -> dict[str, bytes]:
     pages = render(
         "summary.md",
         "SUMMARY",
@@ -41,7 +42,7 @@ def outcome_files(outcome: Outcome, verdict: Verdict, name: str, headline: str) 
         name=name,
         outcome=outcome,
         lines=[*headline.splitlines(), *outcome_lines(outcome)],
-        classes=verdict.classes[verdict.classes.interpreted & verdict.judged].to_dict("records"),
+        classes=classes,
     )
     return {SUMMARY: pages[SUMMARY], JUNIT: _junit(outcome, f"jsdmcheck.{name}")}
 

@@ -1,8 +1,9 @@
 """POWER.md and its HTML twin."""
 
-from jsdmcheck.config.schema import Study
+from jsdmcheck.config.schema import Gated
 from jsdmcheck.harness.communities import CommunityExperiment
 from jsdmcheck.harness.curves import Curves
+from jsdmcheck.harness.replicate import Experiment
 from jsdmcheck.report.design import design_context
 from jsdmcheck.report.pages import number, render
 from jsdmcheck.report.recovery_figures import power_curves
@@ -48,13 +49,14 @@ def power_pages(
     found: Curves,
     name: str,
     target: float,
-    study: Study,
-    experiment: CommunityExperiment,
+    study: Gated,
+    experiment: Experiment,
     command: str,
 ) -> dict[str, bytes]:
     with styled():
         images = {"power": save(power_curves(found, name, target))}
-    shared = found.rows[(found.rows.species == "") & found.rows.power.notna()]
+    shared = found.rows[(found.rows.get("species") == "") & found.rows.power.notna()]
+    design = design_context(experiment) if isinstance(experiment, CommunityExperiment) else {}
     return render(
         "power.md",
         "POWER",
@@ -75,5 +77,5 @@ def power_pages(
             for label, group in shared.groupby("estimand", sort=False)
         ],
         command=command,
-        **design_context(experiment),
+        **design,
     )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from jsdmcheck.harness.agreement import Pairing
 from jsdmcheck.harness.curves import Curves
@@ -13,7 +14,7 @@ from jsdmcheck.harness.gate import Verdict
 from jsdmcheck.harness.statistics import NOMINAL
 from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.report.pages import number
-from jsdmcheck.report.style import BLUE, GREY, ORANGE, VERMILION, panels, short
+from jsdmcheck.report.style import BLUE, GREY, ORANGE, PALETTE, VERMILION, panels, short
 
 MOST_POINTS = 2500
 
@@ -80,10 +81,12 @@ def power_curves(found: Curves, name: str, target: float) -> Figure:
     key, *others = found.keys
     titles = {"power": "Power", "bias": "Bias", "coverage": "Coverage", "width": "Interval width"}
     figure, axes = panels(4, 2, 2.3)
+    for panel in axes:  # There may be more lines than colours.
+        panel.set_prop_cycle(cycler(linestyle=["-", ":", "--"]) * cycler(color=PALETTE))
     for values, line in found.chosen.groupby(others) if others else [((), found.chosen)]:
         label = ", ".join(f"{other} = {v}" for other, v in zip(others, values, strict=True))
         for panel, column in zip(axes, titles, strict=True):
-            panel.plot(line[key], line[column], "o-", markersize=4, label=label)
+            panel.plot(line[key], line[column], marker="o", markersize=4, label=label)
         colour = axes[0].lines[-1].get_color()
         band = line[key], line.power_lower, line.power_upper
         axes[0].fill_between(*band, color=colour, alpha=0.18, linewidth=0)

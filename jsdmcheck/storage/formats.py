@@ -2,10 +2,13 @@
 
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from jsdmcheck.errors import KEPT
 
 FORMAT_VERSION = 2
 
@@ -44,13 +47,16 @@ def _plain(value: Any) -> Any:
 
 def stage(path: Path, content: bytes) -> Path:
     """Write beside `path` under a hidden name, ready to be moved into place in one step."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.jsdmcheck-partial")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(content)
-    except OSError:
-        partial.unlink(missing_ok=True)
-        raise
+    except OSError as error:
+        with suppress(OSError):
+            partial.unlink()
+        raise OSError(
+            f"Cannot write {path}: {error.strerror}. Mend that, or use another --out. {KEPT}"
+        ) from None
     return partial
 
 

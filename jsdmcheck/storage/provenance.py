@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from jsdmcheck import __version__
-from jsdmcheck.config.schema import Config
+from jsdmcheck.config.schema import Run
 from jsdmcheck.fingerprint import source_digest
 from jsdmcheck.storage.formats import FORMAT_VERSION, json_bytes
 
@@ -18,6 +18,8 @@ NUMERICAL_SOURCES = (
     "engines/**/*.R",
     "data/coding.py",
     "data/expression.py",
+    "checklists/*.py",
+    "harness/checklists.py",
     "harness/communities.py",
     "harness/replicate.py",
     "seeds.py",
@@ -30,7 +32,7 @@ def numerical_version() -> str:
     return source_digest(NUMERICAL_SOURCES, NUMERICAL_LIBRARIES)
 
 
-def run_record(config: Config, started: float, **details: object) -> bytes:
+def run_record(config: Run, started: float, **details: object) -> bytes:
     """`started` is from time.monotonic."""
     versions = {name: version(name) for name in NUMERICAL_LIBRARIES}
     return json_bytes(

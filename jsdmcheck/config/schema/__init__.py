@@ -16,18 +16,20 @@ from jsdmcheck.config.schema.checklists import (
     ChecklistDesign,
     Clustering,
     OccupancyModel,
-    Run,
     Season,
-    SitesConfig,
 )
 from jsdmcheck.config.schema.design import Design, PlantedLevel, Variable
 from jsdmcheck.config.schema.files import (
     Analysis,
+    ChecklistStudy,
     Config,
     Data,
     DesignStudy,
     Gate,
+    Gated,
+    Run,
     Sampler,
+    SitesConfig,
     Study,
     json_schema,
 )
@@ -43,6 +45,7 @@ __all__ = [
     "Analysis",
     "ChecklistData",
     "ChecklistDesign",
+    "ChecklistStudy",
     "Clustering",
     "Config",
     "Data",
@@ -50,6 +53,7 @@ __all__ = [
     "DesignStudy",
     "FamilyName",
     "Gate",
+    "Gated",
     "Grouping",
     "Level",
     "Method",

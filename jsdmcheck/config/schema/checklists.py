@@ -177,7 +177,7 @@ class ChecklistDesign(Section):
     latitude: Annotated[float, Field(ge=-80, le=80)] = 42.5
     """Of its centre."""
     longitude: Annotated[float, Field(ge=-180, le=180)] = -123
-    habitat_range: Distance = 8
+    habitat_range: Annotated[float, Field(ge=0.001, le=10_000)] = 8
     """The km over which a habitat's correlation falls to 1/e."""
     hotspots: Annotated[float, Field(ge=0, lt=1)] = 0.04
     """The share of sites that are hotspots, where everybody uses one pin."""
@@ -206,17 +206,3 @@ class ChecklistDesign(Section):
             if names.count(name) > 1 or name.casefold() in taken:
                 raise ValueError(f"the name {name!r} is taken. Give that covariate another")
         return self
-
-
-class Run(Section):
-    name: Name = "unnamed"
-    description: str = ""
-    seed: int = 1
-
-
-class SitesConfig(Run):
-    """A config file for sites."""
-
-    data: ChecklistData
-    model: OccupancyModel = OccupancyModel()
-    sites: Exported = Exported()

@@ -5,6 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from jsdmcheck.config.schema.base import Name, Names, Section, Seed, Share, Table
+from jsdmcheck.config.schema.checklists import (
+    ChecklistData,
+    ChecklistDesign,
+    Clustering,
+    Exported,
+    OccupancyModel,
+)
 from jsdmcheck.config.schema.design import Design, Size
 from jsdmcheck.config.schema.model import Model
 
@@ -47,24 +54,30 @@ def _folder_name(name: str) -> str:
     return name
 
 
-class Config(Section):
+class Run(Section):
     name: Annotated[Name, AfterValidator(_folder_name)] = "unnamed"
     """Names the run and its default folder. By default, the name of the file."""
     description: str = ""
     """A sentence for the top of the report."""
-    model: Model = Model()
-    sampler: Sampler = Sampler()
     seed: Seed = 1
     """The master seed, from which every other follows."""
 
 
-class Study(Config):
-    """A recovery study at the design of a saved fit."""
+class Config(Run):
+    model: Model = Model()
+    sampler: Sampler = Sampler()
 
-    design: Size = Size()
+
+class Gated(Run):
     gate: Gate = Gate()
     nsim: Annotated[int, Field(ge=1, le=100_000)] = 100
     """Replicates in each pass."""
+
+
+class Study(Gated, Config):
+    """A recovery study at the design of a saved fit."""
+
+    design: Size = Size()
     rows_per_class: Annotated[int, Field(ge=1)] = 200
     """A larger class is monitored and gated on this many rows, chosen from the seed."""
     rows_seed: Seed | None = None
@@ -138,6 +151,29 @@ class Analysis(Config):
     data: Data
 
 
+class SitesConfig(Run):
+    """A config file for sites."""
+
+    data: ChecklistData
+    model: OccupancyModel = OccupancyModel()
+    sites: Exported = Exported()
+
+
+class ChecklistStudy(Gated):
+    """A design file that plants checklists."""
+
+    design: ChecklistDesign
+    sites: Clustering = Clustering()
+
+
+FILES: dict[str, type[Run]] = {
+    "config": Analysis,
+    "design": DesignStudy,
+    "sites": SitesConfig,
+    "checklists": ChecklistStudy,
+}
+
+
 def json_schema(kind: str) -> dict:
-    """For editors: the schema of a "config" file or of a "design" file."""
-    return (DesignStudy if kind == "design" else Analysis).model_json_schema()
+    """For editors."""
+    return FILES[kind].model_json_schema()

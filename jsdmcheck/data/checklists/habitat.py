@@ -83,6 +83,8 @@ class Grid:
         for row in np.flatnonzero(pd.DataFrame(centres).duplicated())[:1]:
             problem = "an earlier row is at the same point. Give each cell one row."
             raise table.refuse(int(row), columns[0], problem)
+        if not np.ptp(centres, axis=0).all():
+            raise InputError(f"The cells of {table.source} are all in one row or column.")
         first, second = (table.header[column] for column in columns)
         if loosely(first) not in LONGITUDES:
             return cls((first, second), centres, variables)

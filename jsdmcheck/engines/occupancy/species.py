@@ -37,7 +37,8 @@ class Histories:
         made = made[np.argsort(site[made], kind="stable")]
         visited, starts, site = np.unique(site[made], return_index=True, return_inverse=True)
         offset = np.zeros(visited.size) if offset is None else offset[visited]
-        return cls(x[visited], offset, w[made], y[made].astype(float), site, starts)
+        x, w = np.asfortranarray(x[visited]), np.asfortranarray(w[made])  # for sums down columns
+        return cls(x, offset, w, y[made].astype(float), site, starts)
 
     @cached_property
     def detected(self) -> Flags:
@@ -57,10 +58,10 @@ class Histories:
         odds = eta + history  # of presence, at a site without a detection
         present = np.where(self.detected, 1, expit(odds))
         value = (log_expit(-eta) + np.where(self.detected, odds, -log_expit(-odds))).sum()
-        scores = np.hstack([self.x, np.add.reduceat((self.y - p)[:, None] * self.w, self.starts)])
-        gradient = present @ scores
+        scores = np.vstack([self.x.T, np.add.reduceat((self.y - p) * self.w.T, self.starts, 1)])
+        gradient = scores @ present
         gradient[:terms] -= psi @ self.x
-        hessian = scores.T * (present * (1 - present)) @ scores
+        hessian = scores * (present * (1 - present)) @ scores.T
         hessian[:terms, :terms] -= self.x.T * (psi * (1 - psi)) @ self.x
         hessian[terms:, terms:] -= self.w.T * (present[self.site] * p * (1 - p)) @ self.w
         return Evaluation(parameters, float(value), gradient, hessian, NO_LOCALS, NO_LOCALS)
