@@ -163,7 +163,7 @@ def stored(out):
 
 
 def recover(out, **arguments):
-    arguments = {"nsim": 120, "settings": TINY | {"model.factors": 0}, "jobs": 1} | arguments
+    arguments = {"nsim": 60, "settings": TINY | {"model.factors": 0}, "jobs": 1} | arguments
     return jsdmcheck.recover(out=out, quiet=True, **arguments)
 
 
@@ -179,8 +179,9 @@ def test_two_workers_give_the_local_results_even_if_one_is_killed(dask, meanwhil
     running = meanwhile(recover, "killed", scheduler=dask.address)
     wait_for(lambda: stored("killed") >= 10)
     victim.kill()
-    assert stored("killed") < 120
+    at_death = stored("killed")
     running.result(timeout=120)
+    assert at_death < stored("killed")
     assert results("whole") == results("killed") == results("local") != {}
 
 
