@@ -309,10 +309,10 @@ def gaps(ours, theirs, column):
     return (ours[column] - theirs[column]).abs() / (ours.upper - ours.lower)
 
 
-SPACE = {
+NO_SITE_FACTORS = {"design.loading_sd": [], "model.factors": 0}
+SPACE = NO_SITE_FACTORS | {
     "design.levels": {"space": {"range": 0.3, "loading_sd": [1.0]}},
     "model.levels.space": {"coordinates": ["x", "y"], "factors": 1},
-    "model.factors": 0,
 }
 
 
@@ -332,7 +332,6 @@ def test_hmsc_has_the_same_posterior(design, changes):
 
 
 # Our Laplace's method takes one kind of random effect at a time.
-NO_SITE_FACTORS = {"design.loading_sd": [], "model.factors": 0}
 PLOTS = {
     "design.levels": {"plot": {"units": 30, "loading_sd": [0.7, 0.5]}},
     "model.levels.plot.factors": 2,
