@@ -16,7 +16,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-validate: $(READY)  ## Regenerate results/
+validate: $(READY)  ## Regenerate results/. The crosschecks need Rscript with glmmTMB and Hmsc
 	$(BIN)/python benchmarks/record_results.py
 
 bench: $(READY)  ## Time the engines beside their peers. Needs Rscript with unmarked, glmmTMB and Hmsc

@@ -10,6 +10,7 @@ import conditional_prediction
 import likelihood_methods
 import ratio_tests
 import regressions
+import verdict_table
 
 import jsdmcheck
 from jsdmcheck.config.load import bundled_designs
@@ -103,6 +104,7 @@ PARTS = {
 def main(names):
     for name in names or PARTS:
         PARTS[name]()
+    verdict_table.record()
 
 
 if __name__ == "__main__":

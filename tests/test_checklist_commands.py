@@ -80,6 +80,7 @@ def test_the_comparison_adds_up_and_the_oracle_is_unranked(birders):
         methods.improvement_upper - methods.improvement, 4.3027 * change.sem()[methods.index], 1e-4
     )
     assert (len(methods), methods.auc.min() > 0.55) == (10, True)
+    assert methods.radius_km_max["lat-long"] == 0 < methods.radius_km_max["1-kmSq"] < 2**0.5
     assert methods.index[methods["rank"].isna()].tolist() == ["best-clustGeo"]
     assert "best-clustGeo (oracle)" in (found.folder / "report.md").read_text("utf-8")
     partitions = found.tables["partitions.csv"].iloc[:, 3:].replace("", np.nan)
@@ -102,15 +103,16 @@ def test_jobs_and_the_order_of_rows_change_no_byte(birders, monkeypatch):
 
 
 def test_sites_csv_feeds_the_joint_model_and_the_occupancy_engine(birders, no_figures):
-    _, found = birders
+    both = {"model.detection": "~ effort + height", "sites.methods": "1-kmSq"}
+    found = jsdmcheck.sites(birders[0].folder / "config.yaml", settings=both, quiet=True)
     config = found.folder / "joint.yaml"
     alone = jsdmcheck.fit(config, settings={"model.engine": "occupancy"}, out="alone", quiet=True)
-    logliks = found.tables["scores.csv"].query("method == 'lat-long'").loglik
+    logliks = found.tables["scores.csv"].query("method == '1-kmSq'").loglik
     assert alone.record["loglik"] == pytest.approx(logliks.sum(), abs=1e-5)
     short = {"sampler": {"chains": 2, "warmup": 50, "draws": 50}, "model.factors": 1}
     joint = jsdmcheck.fit(config, settings=short, out="joint", quiet=True)
     assert joint.record["n_sites"] == found.sites.site.nunique()
-    assert (joint.estimates.query("`class` == 'detection_effect'").lower > 0).all()
+    assert (joint.estimates.query("term == 'effort' and species != ''").lower > 0).all()
 
 
 def test_odd_species_and_names_stay_what_they_are(birders):
@@ -151,6 +153,8 @@ def test_hubbard_brook_from_one_year_to_the_next(reference_data):
     found = jsdmcheck.sites({"data": data, "model": model}, quiet=True)
     scores = found.tables["scores.csv"].query("method == 'lat-long'").set_index("species")
     np.testing.assert_allclose(scores.loglik[:2], [-632.526134, -707.520492], atol=1e-5)
+    every = found.tables["scores.csv"]
+    assert every.auc.isna().any() and (every.auc.isna() == (every.flag == "diverging")).all()
     assert scores.auc["BLPW"] > 0.75  # The Blackpoll Warbler keeps to the ridges.
     assert found.tables["map.csv"].BLPW.quantile([0.25, 0.99]).round().tolist() == [0, 1]
     assert (found.folder / "figures" / "map-003.png").exists()

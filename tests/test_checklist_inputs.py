@@ -101,7 +101,15 @@ def test_a_season_may_cross_new_year():
     found = plain(text, train="2019-11-01 to 2020-06-30")
     assert found.variables["day_of_year"].tolist() == [355, 378, 385, 519]
     assert len(set(found.train.season)) == 1
-    assert len(set(plain(text).train.season)) == 2
+    assert len(set(plain(text, train=[2019, 2020]).train.season)) == 2
+    with pytest.raises(InputError, match="run through New Year"):
+        plain(text)
+    # January counts alike in a season that began in December, and in one that did not.
+    seasons = {"train": "2020-01-01 to 2020-06-30", "test": "2020-12-01 to 2021-06-30"}
+    found = plain(
+        text.replace("2021-01-02", "2021-01-13"), {"detection": "~ day_of_year"}, **seasons
+    )
+    assert found.test.w[0, 1] == found.train.w[0, 1]
 
 
 def test_what_is_left_out_is_counted():
@@ -111,8 +119,10 @@ def test_what_is_left_out_is_counted():
     )
     assert found.names == ["c1", "c3"]
     assert found.notes == [
-        "Checklists without a height up to 100, left out: 2.",
+        "Checklists with a height above 100, left out: 2.",
         "Checklists without a start, left out: 1.",
+        "Read: locality from 'locality', observer from 'observer', date from 'date'.",
+        "Blank cells of species, taken as not looked for: 1.",
     ]
     assert plain(model={}, only={"observer": "Ann"}, test=[]).names == ["c1", "c3", "c10"]
     flagged = "\n".join(
@@ -134,6 +144,10 @@ def test_what_is_left_out_is_counted():
         (PLAIN.replace("2020-05-20", "2020-05-32"), {}, "row 4.*cannot be read as a date"),
         (dated("%d/%m/%Y").replace("13/", "3/").replace("20/", "4/"), {}, "two ways"),
         (PLAIN.replace("latitude", "north"), {}, "no column 'latitude'"),
+        (PLAIN.replace("date", "when"), {"test": []}, "dates"),
+        (PLAIN.replace("wood", "pond"), {}, "row 4, column 'locality'.*7.5 km from the centre"),
+        (PLAIN.replace("51.6,-0.14", "0,0"), {}, "such as 'c3', are at latitude 0"),
+        (PLAIN, {"only": {"observer": ["anne", "bob"]}}, "Did you mean 'ann'"),
         (PLAIN, {"observer_column": "who"}, "no column 'who'"),
         (PLAIN, {"species": None}, "under data.species"),
         (PLAIN, {"test": 2019}, "No checklist is in the season 2019"),
@@ -199,10 +213,27 @@ def test_ebird_is_merged_rolled_up_and_zero_filled(protocol, end, monkeypatch):
     assert (found.names, found.species) == (["G1", "S11", "S13"], ["Dark-eyed Junco", "Mallard"])
     assert found.train.y.tolist() == [[0, 1], [1, 0], [0, 0]]
     assert found.variables["effort_distance_km"].tolist() == [1, 0, 4]
-    assert found.notes[-1].endswith("left out: 1, the first in row 10.")
+    assert "left out: 1, the first in row 10." in " ".join(found.notes)
+    assert "CHECK: 25% of the checklists lie beyond" in " ".join(found.notes)
     Path("ebd.txt.gz").write_bytes(gzip.compress(Path("ebd.txt").read_bytes()))
     one = ebird(observations="ebd.txt.gz", species=["Anas platyrhynchos"])
     assert one.train.y.tolist() == [[1], [0], [0]]
+
+
+def test_a_table_that_auk_has_zero_filled():
+    header = "checklist_id sampling_event_identifier latitude longitude protocol_type"
+    header += " effort_distance_km scientific_name observation_count species_observed"
+    rows = [header.replace(" ", "\t")]
+    rows += [
+        "S1\tS1\t1.3\t103\tStationary\tNA\tAlcedo\tX\tTRUE",
+        "S2\tS2\t1.4\t103\tTraveling\t2\tAlcedo\t0\tFALSE",
+    ]
+    Path("auk.txt").write_text("\n".join(rows))
+    found = read({"detection": "~ effort_distance_km"}, checklists="auk.txt")
+    assert (found.train.y.tolist(), found.variables["effort_distance_km"].tolist()) == (
+        [[1], [0]],
+        [0, 2],
+    )
 
 
 def test_bad_ebird_files_are_refused():
@@ -248,13 +279,14 @@ def test_habitat_is_that_of_the_grid_cell_under_each_checklist():
     drawn = picture.x[:, 1] * found.coding.columns[1].sd + found.coding.columns[1].mean
     assert 51488 <= drawn.min() + 1e-6 < drawn.max() - 1e-6 <= 51680
     np.testing.assert_allclose(drawn, picture.centres[picture.surveyed] @ [100, 1000], atol=26)
-    with pytest.raises(InputError, match="no value under 2 of 5 checklists, such as 'c10'"):
+    with pytest.raises(InputError, match=r"2 of 5 checklists, such as 'c10'.*no value"):
         plain(WITHOUT_HEIGHT, habitat=grid[grid.lat < 51.62])
     with pytest.raises(InputError, match="grid is in 'x', 'y'"):
         plain(WITHOUT_HEIGHT, habitat=grid.rename(columns={"lon": "x", "lat": "y"}))
-    other_units = plain(habitat=grid)
-    assert other_units.picture is None
-    assert "Check the units" in other_units.notes[-1]
+    with pytest.raises(InputError, match="in the same units"):
+        plain(habitat=grid)
+    unplaced = plain(habitat=grid.rename(columns={"lon": "x", "lat": "y"}))
+    assert (unplaced.picture, "Check the units" in unplaced.notes[-1]) == (None, True)
 
 
 def test_habitat_from_a_projected_geotiff(monkeypatch):
@@ -274,7 +306,11 @@ def test_habitat_from_a_projected_geotiff(monkeypatch):
     found = plain(WITHOUT_HEIGHT, habitat="Height.tif")
     np.testing.assert_allclose(found.variables["height"][1:], cells[rows, columns] / 2)
     assert 0.5 < found.picture.surveyed.mean() < 1
-    cells[rows[1], columns[1]] = -1
+    far = WITHOUT_HEIGHT.replace("51.6,-0.14", "0.1,87")  # The projection is undefined there.
+    assert (
+        len(plain(far, {"formula": "~ height"}, habitat="Height.tif", incomplete="drop").names) == 3
+    )
+    cells[rows[1], columns[1]] = -9999
     write()
     assert plain(
         WITHOUT_HEIGHT, {"formula": "~ height"}, habitat="Height.tif", incomplete="drop"

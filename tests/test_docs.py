@@ -1,5 +1,5 @@
-import json
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 from conftest import ROOT
 from helpers import cli
-
-from jsdmcheck.config.load import bundled_designs
 
 
 def blocks(page, language):
@@ -93,11 +91,8 @@ def test_the_example_designs_run():
 
 
 def test_every_bundled_design_has_its_verdict_in_the_docs():
-    table = (ROOT / "docs" / "designs.md").read_text(encoding="utf-8")
-    for name in bundled_designs():
-        found = json.loads((ROOT / "results" / name / "verdict.json").read_text())
-        verdict = f"{found['verdict']}, {found['passed_rows']}/{found['interpreted_rows']}"
-        assert re.search(rf"\| \[`{name}`\].*\| {verdict} ", table), name
+    table = runpy.run_path(ROOT / "benchmarks" / "verdict_table.py")["table"]()
+    assert table in (ROOT / "docs" / "designs.md").read_text(encoding="utf-8")
 
 
 def test_help_loads_no_numerical_library():

@@ -37,7 +37,7 @@ def frames(y, **covariates):
 
 def test_the_example_converges_and_recovers_its_truth(birds):
     record = json.loads((birds.folder / "fit.json").read_text())
-    expected = {"converged": True, "n_sites": 120, "n_species": 15, "format_version": 2}
+    expected = {"converged": True, "n_sites": 120, "n_species": 15, "format_version": 3}
     assert record.items() >= expected.items()
     table = pd.read_csv(birds.folder / "estimates.csv")
     assert " ".join(table).startswith(
@@ -183,14 +183,14 @@ def test_a_damaged_or_newer_fit_is_not_believed(birds_copy):
     for text, message in (
         (record, r"posterior\.nc is missing or damaged"),
         (record[:50], r"fit\.json is damaged"),
-        (record.replace('"format_version": 1', '"format_version": 99'), "newer"),
+        (json.dumps(json.loads(record) | {"format_version": 99}), "from a newer jsdmcheck"),
     ):
         (birds_copy / "fit.json").write_text(text)
         with pytest.raises(InputError, match=message):
             jsdmcheck.load_fit(birds_copy)
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-1-levels", "format-2"])
+@pytest.mark.parametrize("name", ["format-1", "format-1-levels", "format-2", "format-3"])
 def test_a_stored_fit_still_opens(name, monkeypatch):
     """Each folder was written by the release that had its format, and must never be regenerated."""
     stored = Path(__file__).parent / "stored" / name
@@ -201,9 +201,8 @@ def test_a_stored_fit_still_opens(name, monkeypatch):
         found[["estimate", "lower"]], expected[["estimate", "lower"]], atol=1e-5
     )
     monkeypatch.setattr("jsdmcheck.commands.redraw.figure_files", lambda findings, record: {})
-    assert "## Ordination" in (jsdmcheck.redraw(stored, out="again") / "report.md").read_text(
-        "utf-8"
-    )
+    report = (jsdmcheck.redraw(stored, out="again") / "report.md").read_text("utf-8")
+    assert ("## Occupancy" if name == "format-3" else "## Ordination") in report
 
 
 def test_a_fit_too_large_for_memory_is_refused_with_the_estimate(birds):

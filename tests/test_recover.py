@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -63,7 +64,10 @@ def test_fifteen_sites_are_weak():
 def start(out):
     arguments = ["recover", "--out", out, "--jobs", "2", *options(TINY), "--nsim", "150"]
     command = [sys.executable, "-m", "jsdmcheck", *arguments]
-    return subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
+    # A suite that runs in a shell's background ignores Ctrl-C, and so would its children.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    streams = {"stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, start_new_session=True, preexec_fn=heed, **streams)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from jsdmcheck.checklists.fits import Sites, best_fit, flag
+from jsdmcheck.checklists.fits import NO_MAXIMUM, Sites, best_fit, flag
 from jsdmcheck.checklists.holdout import Holdout, mean_auc
 from jsdmcheck.checklists.methods import BASELINE, ORACLE
 from jsdmcheck.checklists.partition import Partition
@@ -81,6 +81,11 @@ def scores_table(data: ChecklistSet, contest: Contest, outcomes: list[Outcome]) 
         | contest.partitions[own.method][own.candidate].tuning
         for own in outcomes
     )
+    # Where a search ran off, it stopped anywhere, and its AUC is that of no estimate.
+    table["auc"], table["auc_elsewhere"] = (
+        table[name].mask(table.flag.isin([DIVERGING, NO_MAXIMUM]))
+        for name in ("auc", "auc_elsewhere")
+    )
     baseline = table.species.map(table[table.method == BASELINE].set_index("species").auc)
     table.insert(4, "improvement", 100 * (table.auc / baseline.where(baseline > 0) - 1))
     return table
@@ -115,12 +120,12 @@ def methods_table(contest: Contest, outcomes: list[Outcome], scores: pd.DataFram
     """The best first, and the oracle unranked at the end. Its sites are a mean over species."""
     records, rows = [], scores.groupby("method", sort=False)
     for method, partitions in contest.partitions.items():
-        described = pd.DataFrame(own.description() for own in partitions)
+        described = pd.DataFrame(own.description(contest.train) for own in partitions)
         chosen = described.iloc[[own.candidate for own in outcomes if own.method == method]]
         own = rows.get_group(method)
         records.append(
             {"method": method, "oracle": method == ORACLE}
-            | _scores(own[_scored_by_all(scores, own)])
+            | _scores(own[own.improvement.notna()])
             | {"species_flagged": (own.flag != "").sum()}
             | {"species_diverging": (own.flag == DIVERGING).sum()}
             | (chosen.mean() if method == ORACLE else chosen.iloc[0]).to_dict()
@@ -130,13 +135,6 @@ def methods_table(contest: Contest, outcomes: list[Outcome], scores: pd.DataFram
         2, "rank", table.improvement.where(~table.oracle).rank(method="min", ascending=False)
     )
     return table.sort_values(["oracle", "rank"], kind="stable", ignore_index=True)
-
-
-def _scored_by_all(scores: pd.DataFrame, own: pd.DataFrame) -> pd.Series:
-    """Means over different species could not be compared. A method with no score is passed over."""
-    scored = scores.improvement.notna()
-    competing = scored.groupby(scores.method).transform("any")
-    return ~own.species.isin(scores.species[competing & ~scored]) & own.improvement.notna()
 
 
 def _scores(rows: pd.DataFrame) -> dict[str, float]:

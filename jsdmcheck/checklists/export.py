@@ -28,9 +28,9 @@ def sites_table(data: ChecklistSet, partition: Partition) -> pd.DataFrame:
     """A row for each visit. The position and the habitat are its site's, and so repeat."""
     kept, train = partition.kept, data.train
     site, formula = partition.site[kept], data.coding.formula
-    points = group_means(earth.on_sphere(train.longitude, train.latitude)[kept], site)
+    points = earth.centres(train.longitude[kept], train.latitude[kept], site)
     columns = {"site": site_names(partition)[kept], "checklist": np.array(data.names)[kept]}
-    columns |= zip(("longitude", "latitude"), earth.in_degrees(points[site]), strict=True)
+    columns |= zip(("longitude", "latitude"), earth.in_degrees(points), strict=True)
     for name, values in data.variables.items():
         columns[name] = values[kept]
         if name in formula.variables:
@@ -38,6 +38,14 @@ def sites_table(data: ChecklistSet, partition: Partition) -> pd.DataFrame:
     records = pd.DataFrame(train.y[kept], columns=data.species).astype("Int8")
     table = pd.concat([pd.DataFrame(columns), records], axis=1)
     return table.iloc[np.argsort(site, kind="stable")].reset_index(drop=True)
+
+
+def visits_table(data: ChecklistSet, partition: Partition) -> pd.DataFrame:
+    """A variable of both formulas has its site's mean in sites.csv, and its own value here."""
+    own = {name: data.variables[name] for name in data.visit_coding.formula.variables}
+    return pd.DataFrame({"site": site_names(partition), "checklist": data.names, **own})[
+        partition.kept
+    ]
 
 
 def _of_site(values: np.ndarray, site: np.ndarray, is_category: bool) -> np.ndarray:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from jsdmcheck.model import earth
+from jsdmcheck.model.checklists import Checklists
 from jsdmcheck.numerics.arrays import Flags, Integers
 
 DROPPED = -1
@@ -42,8 +44,10 @@ class Partition:
         site = pd.Series(self.site[order])
         return site.groupby(site).cumcount().to_numpy()[np.argsort(order)]
 
-    def description(self) -> dict[str, float]:
-        sizes = pd.Series(self.sizes)
+    def description(self, checklists: Checklists) -> dict[str, float]:
+        sizes, site = pd.Series(self.sizes), self.site[self.kept]
+        radii = earth.radii(checklists.longitude[self.kept], checklists.latitude[self.kept], site)
+        reach = pd.Series(radii).groupby(site).max().round(6)
         return {
             "checklists_kept": sizes.sum(),
             "checklists_lost": self.site.size - sizes.sum(),
@@ -51,4 +55,6 @@ class Partition:
             **{f"size_{name}": sizes.agg(name) for name in ("min", "max", "mean")},
             "size_sd": sizes.std(),
             "single_visit_share": (sizes == 1).mean(),
+            "radius_km_mean": reach.mean(),
+            "radius_km_max": reach.max(),
         } | self.tuning

@@ -30,9 +30,14 @@ from jsdmcheck.storage.folder import claim, default_folder
 from jsdmcheck.storage.formats import csv_bytes
 from jsdmcheck.storage.provenance import numerical_version, run_record
 
-TABLES = ("sites", "partitions", "scores", "estimates", "map", "methods")
+TABLES = ("sites", "visits", "partitions", "scores", "estimates", "map", "methods")
 FILES = ("report.md", "report.html", "joint.yaml", "run.json", *(f"{name}.csv" for name in TABLES))
-DIGITS = {"sites": 10, "partitions": 10, "map": 10}  # These hold coordinates.
+DIGITS = {
+    "sites": 10,
+    "visits": 10,
+    "partitions": 10,
+    "map": 10,
+}  # These are read again, or hold coordinates.
 # Below these, starting workers takes longer than the work.
 SHARED_CHECKLISTS, SHARED_CELLS, SHARED_MAPS = 20_000, 50_000, 16
 BATCHES_PER_JOB = 4
@@ -135,6 +140,7 @@ def _tables(
     scores = comparison.scores_table(data, contest, outcomes)
     tables = {
         "sites": export.sites_table(data, shared[use]),
+        "visits": export.visits_table(data, shared[use]),
         "partitions": export.partitions_table(data, shared),
         "scores": scores,
         "estimates": comparison.estimates_table(data, outcomes),
@@ -157,7 +163,12 @@ def _maps(data: ChecklistSet, outcomes: list[Outcome], jobs: int) -> dict[str, b
 
 
 def _joint_config(config: SitesConfig, data: ChecklistSet) -> bytes:
-    tables = {"community": "sites.csv", "layout": "wide", "site_column": "site"}
+    tables = {
+        "community": "sites.csv",
+        "visits": "visits.csv",
+        "layout": "wide",
+        "site_column": "site",
+    }
     content = {
         "name": config.name,
         "data": tables | {"visit_column": "checklist", "species": data.species},

@@ -17,7 +17,7 @@ from jsdmcheck.errors import InputError, listing, suggest
 from jsdmcheck.model.community import Community
 
 R_PACKAGES = {package.name: package for package in (HMSC, GLMMTMB)}
-# These fit one of our two kinds of model, whatever the config says. The kinds differ in their
+# These fit one of our kinds of model, whatever the config says. The kinds differ in their
 # defaults and their estimands.
 MODEL_OF = {name: name for name in OURS} | {GLMMTMB.name: "likelihood"}
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from jsdmcheck.numerics.arrays import Floats, Integers
+from jsdmcheck.numerics.distances import group_means
 
 EARTH_RADIUS = 6371.0088  # km
 KM_PER_DEGREE = EARTH_RADIUS * np.pi / 180
@@ -53,6 +54,17 @@ def wrapped(longitude: Floats, middle: float = 0.0) -> Floats:
     return longitude - 360 * np.floor((longitude - middle + 180) / 360)
 
 
+def centres(longitude: Floats, latitude: Floats, labels: Integers) -> Floats:
+    """That of each point's group."""
+    return group_means(on_sphere(longitude, latitude), labels)[labels]
+
+
+def radii(longitude: Floats, latitude: Floats, labels: Integers) -> Floats:
+    """From each point to the centre of its group."""
+    gaps = on_sphere(longitude, latitude) - centres(longitude, latitude, labels)
+    return np.linalg.norm(gaps, axis=1)
+
+
 def squares(longitude: Floats, latitude: Floats, side: float) -> Integers:
     """Each point's row and column, where every row has as many cells as fit round the Earth."""
     row = np.floor(latitude * KM_PER_DEGREE / side)
@@ -64,6 +76,6 @@ def squares(longitude: Floats, latitude: Floats, side: float) -> Integers:
 def hexagons(plane: Floats, spacing: float) -> Integers:
     """Each point's nearest centre. The centres are two rectangular lattices, one shifted."""
     period = spacing * np.array([1, 3**0.5])
-    centres = np.array([np.round(plane / period), np.floor(plane / period) + 0.5])
-    nearer = np.linalg.norm(centres * period - plane, axis=2).argmin(axis=0)
-    return np.round(2 * centres[nearer, np.arange(len(plane))]).astype(int)
+    lattices = np.array([np.round(plane / period), np.floor(plane / period) + 0.5])
+    nearer = np.linalg.norm(lattices * period - plane, axis=2).argmin(axis=0)
+    return np.round(2 * lattices[nearer, np.arange(len(plane))]).astype(int)

@@ -25,11 +25,12 @@ def headline(methods: pd.DataFrame, species: int) -> str:
     )
     if len(ranked) < 2:
         return f"{start} They are not ranked" + (
-            "." if len(ranked) else ": that needs detections in a season under data.test."
+            "." if len(ranked) else ": that needs sound fits, and a season under data.test."
         )
     best = ranked.iloc[0]
-    flagged = f", but {best.species_flagged} of its fits are flagged" * bool(best.species_flagged)
-    lines = [f"{start} {best.method} ranks first by held-out AUC ({number(best.auc, 3)}){flagged}."]
+    flagged = f", but it has a flag for {best.species_flagged} species" * bool(best.species_flagged)
+    gain = f", {number(best.improvement)}% above {BASELINE}" * bool(best.improvement > 0)
+    lines = [f"{start} {best.method} ranks first by held-out AUC{gain}{flagged}."]
     ahead = series(ranked.method[ranked.improvement_lower > 0])
     behind = series(ranked.method[ranked.improvement_upper < 0])
     if best.species_scored > 1:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from jsdmcheck.errors import KEPT
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def csv_bytes(frame: pd.DataFrame, digits: int = 6) -> bytes:

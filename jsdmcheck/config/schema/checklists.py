@@ -112,9 +112,11 @@ class ChecklistData(Section):
     """Name this and the next ones only if their headers are not the usual."""
     latitude_column: str | None = None
     longitude_column: str | None = None
-    locality_column: str | None = None
+    locality_column: str | Literal[False] | None = None
+    """false makes each point a locality."""
     observer_column: str | None = None
-    date_column: str | None = None
+    date_column: str | Literal[False] | None = None
+    """It may hold years. false puts all checklists in one season."""
     species_column: str | None = None
     count_column: str | Literal[False] | None = None
     decimal: Literal[".", ","] | None = None

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jsdmcheck.config.schema import MAX_CHECKLISTS, MAX_SPECIES
+from jsdmcheck.data.checklists.times import read_dates
 from jsdmcheck.data.coding import natural_order
 from jsdmcheck.data.files import WORKBOOKS
 from jsdmcheck.data.records import Records
@@ -20,8 +21,10 @@ from jsdmcheck.numerics.arrays import Flags
 from jsdmcheck.text import check_readable
 
 ROWS_AT_ONCE = 100_000
+MOST_BEYOND = 0.1
 EVENT, GROUP, COMPLETE = "sampling_event_identifier", "group_identifier", "all_species_reported"
-PROTOCOL, DISTANCE = "protocol_name", "effort_distance_km"
+PROTOCOL = "protocol_name"
+ZERO_FILLED = "species_observed"  # The R package auk adds this column.
 SHARED = (EVENT, COMPLETE, "latitude", "longitude", "observation_date")
 OF_EVENTS = (*SHARED, GROUP, "locality_id", "observer_id", PROTOCOL)
 OF_OBSERVATIONS = (*SHARED, "category", "common_name", "scientific_name", "observation_count")
@@ -37,7 +40,7 @@ def is_ebird(source: object) -> bool:
         return False
     check_readable(Path(source), np.inf)
     try:
-        return EVENT in _header(Path(source))
+        return set(_header(Path(source))) & {EVENT, ZERO_FILLED} == {EVENT}
     except ValueError:  # The reader of plain tables will say what is wrong with it.
         return False
 
@@ -55,13 +58,28 @@ def read_ebird(
     if merged := len(table) - leaders.size:
         notes.append(f"Copies of a shared checklist were merged ({merged:,} of them).")
     found = _Detections.read(observations, pd.Index(event), species, scope)
+    notes += _beyond(table, found.reached)
     y = np.zeros((leaders.size, len(found.species)), np.float32)
     y[checklist[found.events], found.columns] = 1
     table = table.take(leaders)
     table.cells[:, table.require(EVENT)] = names
-    if (distance := table.find(DISTANCE)) is not None:
-        table.cells[table.cells[:, table.require(PROTOCOL)] == "Stationary", distance] = "0"
     return table, Records(y, list(names), found.species, notes + found.notes)
+
+
+def _beyond(events: Table, reached: Flags) -> list[str]:
+    """Zeros are false if the observations were cut to a smaller area or period than the events."""
+    where = [events.numbers(events.require(name)) for name in ("longitude", "latitude")]
+    values = np.array(
+        [*where, read_dates(events, events.require("observation_date")).astype(float)]
+    ).T
+    outside = ((values < values[reached].min(axis=0)) | (values > values[reached].max(axis=0))).any(
+        axis=1
+    )
+    return [
+        f"CHECK: {outside.mean():.0%} of the checklists lie beyond the dates or the area of all "
+        "the observations, and are filled with zeros. If the observations were downloaded for "
+        "less than the events, those zeros are false: narrow data.train or data.region."
+    ] * bool(outside.mean() > MOST_BEYOND)
 
 
 def _read_events(path: Path, used: Sequence[str], scope: Scope) -> tuple[Table, list[str]]:
@@ -93,6 +111,7 @@ def _read_events(path: Path, used: Sequence[str], scope: Scope) -> tuple[Table, 
 class _Detections:
     events: np.ndarray
     columns: np.ndarray
+    reached: Flags  # by event: it has an observation of any species
     species: list[str]
     notes: list[str]
 
@@ -115,6 +134,7 @@ class _Detections:
         species, column_of = _choose(path, list(taxa), listed)
         require_memory(16.0 * len(events) * len(species), f"{len(species):,} species' zeros")
         event, taxon = np.hstack(pairs)
+        reached = np.bincount(event, minlength=len(events)) > 0
         columns, lines = column_of[taxon], np.concatenate(orphans)
         notes = [f'Observations of a "sp.", slash or hybrid left out: {vague:,}.'] * bool(vague)
         notes += [
@@ -122,7 +142,7 @@ class _Detections:
             f"{lines.size:,}, the first in row {line}."
             for line in lines[:1]
         ]
-        return cls(event[columns >= 0], columns[columns >= 0], species, notes)
+        return cls(event[columns >= 0], columns[columns >= 0], reached, species, notes)
 
 
 def _choose(
@@ -171,8 +191,10 @@ def _stream(path: Path, names: Sequence[str]) -> Iterator[Table]:
                 cells, lines = part.to_numpy(object), part.index.to_numpy() + 2
                 table = Table(str(path), [header[i] for i in columns], cells, lines, ".")
                 yield _whole_rows(table.take((cells != "").any(axis=1)))
-    except (pd.errors.ParserError, pd.errors.EmptyDataError, EOFError) as error:
-        raise InputError(f"{path} is damaged or cut short: {error}") from None
+    except InputError:
+        raise
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is damaged, cut short, or not yet unpacked: {error}") from None
 
 
 def _whole_rows(table: Table) -> Table:

@@ -23,6 +23,7 @@ from jsdmcheck.text import check_readable
 DEGREES = ("longitude", "latitude")
 AXES = ((LONGITUDES, LATITUDES), (("easting",), ("northing",)), (("x",), ("y",)))
 GEOTIFF = (".tif", ".tiff")
+NO_DATA = (-9999, -32767, -32768, -99999)
 TILE = 1024  # cells along a side of what is read at once
 PATCH = 500  # cells from which their size is measured
 MARGIN = 0.05  # of a map that is cut from a larger raster
@@ -53,7 +54,7 @@ def lacking(found: Variables) -> Flags:
 def open_habitat(data: ChecklistData, formula: Formula) -> Habitat | None:
     paths = [Path(own) for own in data.habitat if isinstance(own, str | Path)]
     if sum(path.suffix.lower() in GEOTIFF for path in paths) == len(data.habitat):
-        return Rasters.of(paths, formula.variables) if paths else None
+        return Rasters.of(paths, formula) if paths else None
     if len(data.habitat) > 1:
         raise InputError("data.habitat is one table of grid cells, or else only GeoTIFF files.")
     expected = [*formula.variables, *(name for pair in AXES for own in pair for name in own)]
@@ -80,6 +81,7 @@ class Grid:
         variables = {
             name: table.variable(name, cells, name in formula.categories) for name in names
         }
+        variables = {k: _known(v) if v.dtype.kind == "f" else v for k, v in variables.items()}
         for row in np.flatnonzero(pd.DataFrame(centres).duplicated())[:1]:
             problem = "an earlier row is at the same point. Give each cell one row."
             raise table.refuse(int(row), columns[0], problem)
@@ -118,6 +120,11 @@ class Grid:
         return np.array([self.centres.min(axis=0), self.centres.max(axis=0)])
 
 
+def _known(values: Floats) -> Floats:
+    """Files often fail to declare the value that they use for a cell without data."""
+    return np.where(np.isin(values, NO_DATA) | (np.abs(values) > 1e30), np.nan, values)
+
+
 def _coordinate_columns(table: Table) -> list[int]:
     for pair in AXES:
         found = [i for own in pair for i, name in enumerate(table.header) if loosely(name) in own]
@@ -142,16 +149,20 @@ class Rasters:
     axes: tuple[str, str] = DEGREES
 
     @classmethod
-    def of(cls, paths: Sequence[Path], variables: Sequence[str]) -> "Rasters":
+    def of(cls, paths: Sequence[Path], formula: Formula) -> "Rasters":
         bands: dict[str, tuple[Path, int]] = {}
+        variables = formula.variables
         for path in paths:
             with _open(path) as raster:
                 described = dict(zip(raster.indexes, raster.descriptions, strict=True))
+                paletted = raster.colorinterp[0].name == "palette"
             own = {f"{path.stem}_{i}" if len(described) > 1 else path.stem: i for i in described}
             own |= {text: i for i, text in described.items() if text}
             used = {v: (path, own[n]) for v in variables for n in own if loosely(n) == loosely(v)}
             if not used:
                 raise InputError(f"model.formula uses no band of {path}. It has {listing(own)}.")
+            for name in used.keys() - formula.categories if paletted else ():
+                raise InputError(f"{path} has a palette of classes. Write factor({name}).")
             if twice := used.keys() & bands.keys():
                 raise InputError(f"Two files of data.habitat both have {listing(sorted(twice))}.")
             bands |= used
@@ -179,25 +190,31 @@ def _open(path: Path) -> Any:
     check_readable(path, np.inf)
     # Named, because GDAL's other drivers let a file point to further files and addresses.
     raster = rasterio.open(path, driver="GTiff")
-    if raster.crs is None:
+    if not (raster.crs and (raster.crs.is_geographic or raster.crs.is_projected)):
         raster.close()
-        raise InputError(f"{path} has no coordinate reference system. Assign one, and save it.")
+        raise InputError(f"{path} is not placed on the Earth. Assign it a projection.")
     return raster
 
 
 def _sample(path: Path, band: int, points: Floats) -> Floats:
     from rasterio.transform import rowcol
-    from rasterio.warp import transform
+    from rasterio.warp import transform, transform_bounds
 
     values = np.full(len(points), np.nan)
     with _open(path) as raster:
-        middle = (raster.bounds.left + raster.bounds.right) / 2 * raster.crs.is_geographic
-        x, y = np.array(transform("EPSG:4326", raster.crs, *_unbroken(points, middle).T))
+        # Far from the raster, its projection may be undefined.
+        west, south, east, north = transform_bounds(raster.crs, "EPSG:4326", *raster.bounds)
+        half = (east - west + 360 * (east < west)) / 2
+        points = _unbroken(points, west + half)
+        gaps = np.abs(points - [west + half, (south + north) / 2]) - [half, (north - south) / 2]
+        if not (near := np.flatnonzero(gaps.max(axis=1) < 1)).size:
+            return values
+        x, y = np.array(transform("EPSG:4326", raster.crs, *points[near].T))
         cells = np.transpose(rowcol(raster.transform, x, y, op=np.floor))
-        inside = np.flatnonzero(((cells >= 0) & (cells < raster.shape)).all(axis=1))
-        cells = cells[inside].astype(int)
+        within = ((cells >= 0) & (cells < raster.shape)).all(axis=1)
+        inside, cells = near[within], cells[within].astype(int)
         for own in pd.DataFrame(cells // TILE).groupby([0, 1]).indices.values():
             low, high = cells[own].min(axis=0), cells[own].max(axis=0) + 1
             tile = raster.read(band, window=tuple(zip(low, high, strict=True)), masked=True)
             values[inside[own]] = tile[*(cells[own] - low).T].astype(float).filled(np.nan)
-        return values * raster.scales[band - 1] + raster.offsets[band - 1]
+        return _known(values) * raster.scales[band - 1] + raster.offsets[band - 1]

@@ -72,7 +72,8 @@ class Sheet:
 
     def role(self, role: str) -> tuple[Table, int] | None:
         declared = getattr(self.data, f"{role}_column")
-        return next(filter(None, map(self.find, [declared] if declared else HEADERS[role])), None)
+        names = HEADERS[role] if declared is None else [declared] * bool(declared)
+        return next(filter(None, map(self.find, names)), None)
 
     def needed(self, role: str) -> tuple[Table, int]:
         return self.role(role) or self.require(getattr(self.data, f"{role}_column") or role)

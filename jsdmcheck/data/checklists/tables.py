@@ -15,6 +15,8 @@ from jsdmcheck.data.responses import read_values
 from jsdmcheck.data.table import Table, loosely, read_table
 from jsdmcheck.errors import InputError
 
+DISTANCE = "effort_distance_km"
+
 
 def read_sheet(data: ChecklistData, used: Sequence[str]) -> Sheet:
     declared = [name for role in HEADERS if (name := getattr(data, f"{role}_column"))]
@@ -28,11 +30,22 @@ def read_sheet(data: ChecklistData, used: Sequence[str]) -> Sheet:
         )
     else:
         raise InputError("With eBird's sampling events, give its other file as data.observations.")
-    sheet = Sheet([table], records, data)
+    sheet = Sheet([_without_travel(table)], records, data)
     sheet = sheet if data.locations is None else _with_locations(sheet, used)
     for name in declared:
         sheet.require(name)
     return sheet
+
+
+def _without_travel(table: Table) -> Table:
+    """eBird leaves the distance of a stationary count blank."""
+    protocols = map(table.find, (ebird.PROTOCOL, "protocol_type"))
+    protocol, distance = next((i for i in protocols if i is not None), None), table.find(DISTANCE)
+    if protocol is None or distance is None:
+        return table
+    cells = table.cells.copy()
+    cells[(cells[:, protocol] == "Stationary") & table.blank([distance]), distance] = "0"
+    return replace(table, cells=cells)
 
 
 def _open(data: ChecklistData, role: str, used: Sequence[str]) -> Table:
@@ -43,6 +56,8 @@ def _open(data: ChecklistData, role: str, used: Sequence[str]) -> Table:
 
 def _read_plain(data: ChecklistData, used: Sequence[str]) -> tuple[Table, Records]:
     table = _open(data, "checklists", used)
+    if data.count_column is None and table.find(ebird.ZERO_FILLED) is not None:
+        data = data.model_copy(update={"count_column": ebird.ZERO_FILLED})
     as_fit = Data(
         community=None, **data.model_dump(include={"species", "species_column", "count_column"})
     )
