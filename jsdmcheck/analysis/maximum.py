@@ -11,8 +11,7 @@ from jsdmcheck.analysis.variance import partition_variance
 from jsdmcheck.config.schema import Sampler
 from jsdmcheck.data.dataset import Dataset
 from jsdmcheck.engines import engine_named
-from jsdmcheck.engines.interface import FIT_RULE, Fit, Maximum, Task
-from jsdmcheck.engines.occupancy.species import IMPRECISE, SINGLE_VISITS
+from jsdmcheck.engines.interface import FIT_RULE, IMPRECISE, SINGLE_VISITS, Fit, Maximum, Task
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import SITE_LEVEL
 from jsdmcheck.model.posterior import Posterior

@@ -10,7 +10,7 @@ from jsdmcheck.data.checklists.picture import Picture
 from jsdmcheck.data.checklists.read import ChecklistSet
 from jsdmcheck.model import earth
 from jsdmcheck.numerics.arrays import Floats
-from jsdmcheck.numerics.distances import group_means
+from jsdmcheck.numerics.groups import group_means
 
 
 def site_names(partition: Partition) -> np.ndarray:

@@ -11,7 +11,7 @@ from jsdmcheck.engines.interface import DIVERGING
 from jsdmcheck.engines.occupancy.species import Histories, Occupancy
 from jsdmcheck.model.checklists import Checklists
 from jsdmcheck.numerics.arrays import Floats, Integers
-from jsdmcheck.numerics.distances import group_means
+from jsdmcheck.numerics.groups import group_means
 
 NO_DETECTIONS, NO_MAXIMUM = "no detections", "no maximum"
 

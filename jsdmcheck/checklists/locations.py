@@ -8,7 +8,8 @@ import numpy as np
 from jsdmcheck.model import earth
 from jsdmcheck.model.checklists import Checklists
 from jsdmcheck.numerics.arrays import Floats, Integers
-from jsdmcheck.numerics.distances import diameter, group_means
+from jsdmcheck.numerics.distances import diameter
+from jsdmcheck.numerics.groups import group_means
 
 
 @dataclass(frozen=True)

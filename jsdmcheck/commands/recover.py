@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from jsdmcheck.commands.checklists import judge_methods, method_work
 from jsdmcheck.commands.execution import Execution, Places, Sharded, Work
 from jsdmcheck.commands.like import announce_time, mark_report
 from jsdmcheck.commands.study import MethodPlan, Origin, Plan, require_program, require_room
@@ -20,7 +19,6 @@ from jsdmcheck.harness.outcome import Outcome, conclude, judged_classes, require
 from jsdmcheck.harness.replicate import Address
 from jsdmcheck.limits import cores
 from jsdmcheck.progress import verbose
-from jsdmcheck.report import methods
 from jsdmcheck.report.failures import LOG, error_log
 from jsdmcheck.report.outcome import JUNIT, SUMMARY, outcome_files, outcome_lines
 from jsdmcheck.report.validation import headline, validation_pages
@@ -81,10 +79,8 @@ def recover(
         if isinstance(of_checklists := origin.study(), ChecklistStudy):
             if baseline is not None:
                 raise InputError("A design of checklists cannot be compared with a baseline.")
-            work = method_work(
-                origin, default_folder(out, of_checklists.name, "recover"), overwrite
-            )
-            return _recover_methods(origin, work, execution, started)
+            path = default_folder(out, of_checklists.name, "recover")
+            return _recover_methods(origin, execution, path, overwrite, started)
         stored = None if baseline is None else load_verdict(Path(baseline))
         origin, plan = _checked_plan(origin, stored)
         study, experiment = plan.study, plan.experiment
@@ -117,8 +113,12 @@ def recover(
 
 
 def _recover_methods(
-    origin: Origin, work: Work, execution: Execution, started: float
+    origin: Origin, execution: Execution, path: Path, overwrite: bool, started: float
 ) -> Recovery | Sharded:
+    from jsdmcheck.commands.methods import judge_methods, method_work
+    from jsdmcheck.report import methods
+
+    work = method_work(origin, path, overwrite)
     if execution.shard:
         return execution.run_shard(work)
     found = judge_methods(origin, work, execution, started)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from jsdmcheck.commands.checklists import checklist_config, checklist_tables
 from jsdmcheck.commands.study import MethodPlan, Origin, Plan
 from jsdmcheck.config.load import Settings, Source, with_options
 from jsdmcheck.fingerprint import digest
@@ -16,6 +15,7 @@ from jsdmcheck.harness.replicate import Address
 from jsdmcheck.limits import require_memory
 from jsdmcheck.progress import verbose
 from jsdmcheck.seeds import TEMPLATE, generator
+from jsdmcheck.simulator.checklist_files import checklist_config, checklist_tables
 from jsdmcheck.simulator.plant import Planted
 from jsdmcheck.simulator.surfaces import surfaces
 from jsdmcheck.storage.folder import claim, default_folder

@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from jsdmcheck.checklists.methods import METHODS
 from jsdmcheck.config.load import Settings, Source, design_source, load, plants_checklists
 from jsdmcheck.config.schema import ChecklistStudy, DesignStudy, Study
 from jsdmcheck.engines.external.program import Program
 from jsdmcheck.engines.selection import MODEL_OF, select
 from jsdmcheck.errors import InputError
 from jsdmcheck.fingerprint import content_digest
-from jsdmcheck.harness.checklists import TRUE_SITES, ChecklistExperiment
 from jsdmcheck.harness.communities import CommunityExperiment, template
 from jsdmcheck.limits import require_memory
 from jsdmcheck.model.community import Community
@@ -27,6 +25,7 @@ from jsdmcheck.simulator.sources import Side, Tabled
 from jsdmcheck.storage.verdicts import design_record
 
 if TYPE_CHECKING:
+    from jsdmcheck.harness.checklists import ChecklistExperiment
     from jsdmcheck.storage.fits import SavedFit
 
 
@@ -73,11 +72,9 @@ class Origin:
         """One plan or, for checklists, one for each method and the control, after its labels."""
         if not isinstance(study := self.study(changes), ChecklistStudy):
             return [({}, self.plan(changes))]
-        methods = [TRUE_SITES, *(m for m in METHODS if m in (study.sites.methods or METHODS))]
-        experiments = (
-            ChecklistExperiment(study.design, study.sites, m, study.seed) for m in methods
-        )
-        return [({"method": own.method}, MethodPlan(study, own, own.labels)) for own in experiments]
+        from jsdmcheck.harness.checklists import experiments
+
+        return [({"method": e.method}, MethodPlan(study, e, e.labels)) for e in experiments(study)]
 
     def plan(self, changes: Settings | None = None) -> "Plan":
         if isinstance(study := self.study(changes), ChecklistStudy):
@@ -142,7 +139,7 @@ class Plan:
 @dataclass(frozen=True)
 class MethodPlan:
     study: ChecklistStudy
-    experiment: ChecklistExperiment
+    experiment: "ChecklistExperiment"
     labels: pd.DataFrame
 
 

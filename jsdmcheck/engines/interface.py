@@ -18,6 +18,7 @@ from jsdmcheck.numerics.arrays import Flags, Floats
 from jsdmcheck.numerics.diagnostics import Summary, summarise
 
 DIVERGING, BOUNDARY = "diverging", "boundary"  # why a likelihood estimate has no interval
+SINGLE_VISITS, IMPRECISE = "single visits", "imprecise"  # why one of occupancy is doubtful
 CELL_SWEEPS = 1.5e9  # a chain's cap on sweeps times cells: a minute or so
 
 

@@ -9,9 +9,9 @@ from scipy.special import expit
 
 from jsdmcheck.checklists.fits import NO_MAXIMUM, Sites, best_fit, flag
 from jsdmcheck.checklists.holdout import Holdout
-from jsdmcheck.checklists.methods import ORACLE, Sorter
+from jsdmcheck.checklists.methods import METHODS, ORACLE, Sorter
 from jsdmcheck.checklists.partition import Partition
-from jsdmcheck.config.schema import ChecklistDesign, Clustering
+from jsdmcheck.config.schema import ChecklistDesign, ChecklistStudy, Clustering
 from jsdmcheck.engines.occupancy.species import Occupancy
 from jsdmcheck.fingerprint import content_digest
 from jsdmcheck.harness.replicate import Address, Replicate
@@ -86,6 +86,11 @@ class ChecklistExperiment:
         holdout = Holdout.of(train, test, self.settings) if self.method == ORACLE else None
         draws = holdout.draw(0, rng) if holdout else None
         return best_fit([Sites(train, own) for own in candidates], 0, holdout, draws)[1]
+
+
+def experiments(study: ChecklistStudy) -> list[ChecklistExperiment]:
+    methods = [TRUE_SITES, *(own for own in METHODS if own in (study.sites.methods or METHODS))]
+    return [ChecklistExperiment(study.design, study.sites, own, study.seed) for own in methods]
 
 
 def _map_cells(planted: PlantedChecklists) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jsdmcheck.numerics.arrays import Floats, Integers
-from jsdmcheck.numerics.distances import group_means
+from jsdmcheck.numerics.groups import group_means
 
 EARTH_RADIUS = 6371.0088  # km
 KM_PER_DEGREE = EARTH_RADIUS * np.pi / 180

@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from jsdmcheck.numerics.arrays import Floats, Integers
+from jsdmcheck.numerics.groups import group_means
 from jsdmcheck.numerics.jit import entry
 
 AT_ONCE = 128
@@ -21,13 +22,6 @@ def diameter(points: Floats) -> float:
             break
         longest = max(longest, cdist(points[first : first + AT_ONCE], points[first:last]).max())
     return float(longest)
-
-
-def group_means(values: Floats, labels: Integers) -> Floats:
-    """Rows averaged by their label. Every label from 0 up must occur."""
-    counts = np.bincount(labels)
-    sums = [np.bincount(labels, column) for column in values.T]
-    return np.reshape(sums, (values.shape[1], counts.size)).T / counts[:, None]
 
 
 def mean_silhouette(points: Floats, labels: Integers) -> float:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from jsdmcheck.config.schema import Model
-from jsdmcheck.engines.interface import BOUNDARY, DIVERGING, Fit, Maximum, Task
+from jsdmcheck.engines.interface import BOUNDARY, DIVERGING, SINGLE_VISITS, Fit, Maximum, Task
 from jsdmcheck.engines.likelihood import results
 from jsdmcheck.engines.likelihood.choice import EXACT
 from jsdmcheck.engines.likelihood.run import DRAWS
 from jsdmcheck.engines.likelihood.values import described_pool
-from jsdmcheck.engines.occupancy.species import SINGLE_VISITS, WIDEST, Histories, Occupancy
+from jsdmcheck.engines.occupancy.species import WIDEST, Histories, Occupancy
 from jsdmcheck.errors import InputError, listing
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.families import Columns

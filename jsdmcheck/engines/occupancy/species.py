@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, log_expit
 
+from jsdmcheck.engines.interface import IMPRECISE, SINGLE_VISITS
 from jsdmcheck.engines.likelihood.newton import Ascent, maximise
 from jsdmcheck.engines.likelihood.objective import Evaluation
 from jsdmcheck.engines.likelihood.uncertainty import Uncertainty
@@ -14,7 +15,6 @@ from jsdmcheck.numerics.diagnostics import Z_95
 
 TOLERANCE = 1e-11  # in the log-likelihood
 NO_LOCALS = np.empty((0, 0))
-SINGLE_VISITS, IMPRECISE = "single visits", "imprecise"
 WIDEST = 0.6  # the interval of occupancy at the average site, beyond which a fit is imprecise
 
 
