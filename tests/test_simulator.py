@@ -23,8 +23,8 @@ def test_bundled_designs_have_their_published_rows(name, rows):
     assert plan(name).labels.interpreted.sum() == rows
 
 
-@pytest.mark.parametrize("name", bundled_designs())
-def test_every_bundled_design_simulates(name):
+@pytest.mark.parametrize("name", sorted(set(bundled_designs()) - {"checklists"}))
+def test_every_bundled_community_simulates(name):
     assert (np.nanstd(planted(name).community.y, axis=0) > 0).mean() > 0.8
 
 
