@@ -16,7 +16,7 @@ from jsdmcheck.model.families.base import Terms
 from jsdmcheck.model.families.binary import allow_for_misses
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Known
-from jsdmcheck.numerics.arrays import Flags, Floats, Singles
+from jsdmcheck.numerics.arrays import Flags, Floats, Integers, Singles
 from jsdmcheck.numerics.jit import from_python
 
 POINTS, WIDE_SHARE = 128, 0.25
@@ -38,7 +38,12 @@ class _Block(NamedTuple):
     missed: Singles | None  # (species, sites): see `allow_for_misses`
 
     def predictor(self, j: int, factors: Singles) -> Singles:
-        return np.tensordot(self.loadings[j].astype(f32), factors, 1) + self.fixed[j]
+        flat = self.loadings[j].astype(f32) @ factors.reshape(
+            len(factors), np.prod(factors.shape[1:])
+        )
+        predictor = flat.reshape(factors.shape[1:])
+        predictor += self.fixed[j]
+        return predictor
 
 
 class SiteLikelihood:
@@ -52,6 +57,12 @@ class SiteLikelihood:
             family.log_constant(y[:, own], weight[:, own]).sum(axis=1)
             for family, own in community.columns.groups()
         )
+        # Species of a family with no parameters of its own are evaluated in one call.
+        self.batches = [
+            batch
+            for family, own in community.columns.groups()
+            for batch in (np.reshape(own, (-1, 1)) if family.extras else [np.asarray(own)])
+        ]
 
     def __call__(
         self, draw: Parameters, rng: np.random.Generator, known: Known | None = None
@@ -122,9 +133,8 @@ class SiteLikelihood:
 
     def _density(self, block: _Block, j: int, factors: Singles) -> Singles:
         predictor = block.predictor(j, factors)
-        return self._terms(block, j, predictor.ravel(), len(predictor)).density.reshape(
-            predictor.shape
-        )
+        terms = self._terms(block, np.full(len(predictor), j), predictor.ravel())
+        return terms.density.reshape(predictor.shape)
 
     def _given_others(self, block: _Block, rng: np.random.Generator, count: int) -> Floats:
         """A site is integrated once more without each record that pulls hard on its factors."""
@@ -152,7 +162,11 @@ class SiteLikelihood:
 
     def _all_terms(self, block: _Block, mode: Floats) -> Singles:
         predictor = (block.fixed + block.loadings @ (mode * block.spread).T).astype(f32, order="C")
-        return np.swapaxes([self._terms(block, j, own) for j, own in enumerate(predictor)], 0, 1)
+        terms = np.empty((3, *predictor.shape), f32)
+        for batch in self.batches:
+            found = self._terms(block, batch, predictor[batch].ravel())
+            terms[:, batch] = np.reshape(found, (3, batch.size, -1))
+        return terms
 
     def _reweighted(self, block: _Block, rng: np.random.Generator, count: int) -> Floats:
         """The same points serve every species, with its own records taken out of the weights."""
@@ -187,15 +201,14 @@ class SiteLikelihood:
             mode += step / np.maximum(moves / 2, 1)
         return mode, precision
 
-    def _terms(self, block: _Block, j: int, predictor: Singles, copies: int = 1) -> Terms:
-        family = self.community.columns.families[j]
-        y, weight = block.y[j], block.weight[j]
-        if copies > 1:
-            y, weight = np.tile(y, copies), np.tile(weight, copies)
-        extra = np.ascontiguousarray(block.extra[j, : family.extras])
+    def _terms(self, block: _Block, species: Integers, predictor: Singles) -> Terms:
+        """Of each one's records in turn. They must share their family and its parameters."""
+        family = self.community.columns.families[species[0]]
+        extra = np.ascontiguousarray(block.extra[species[0], : family.extras])
+        y, weight = block.y[species].ravel(), block.weight[species].ravel()
         terms = family.terms(y, weight, predictor, extra)
         if block.missed is not None:
-            missed = np.tile(block.missed[j], copies)
+            missed = block.missed[species].ravel()
             from_python(allow_for_misses)(missed, terms, np.empty_like(missed))
         return terms
 
