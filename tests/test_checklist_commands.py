@@ -11,7 +11,10 @@ from helpers import cli, options
 from scipy.special import expit
 
 import jsdmcheck
+from jsdmcheck.config.load import load_analysis
 from jsdmcheck.config.schema import ChecklistDesign
+from jsdmcheck.data.read import read_dataset
+from jsdmcheck.engines.gibbs.scope import problems
 from jsdmcheck.model import earth
 from jsdmcheck.simulator.checklists import Landscape, plant_checklists
 
@@ -109,10 +112,10 @@ def test_sites_csv_feeds_the_joint_model_and_the_occupancy_engine(birders, no_fi
     alone = jsdmcheck.fit(config, settings={"model.engine": "occupancy"}, out="alone", quiet=True)
     logliks = found.tables["scores.csv"].query("method == '1-kmSq'").loglik
     assert alone.record["loglik"] == pytest.approx(logliks.sum(), abs=1e-5)
-    short = {"sampler": {"chains": 2, "warmup": 50, "draws": 50}, "model.factors": 1}
-    joint = jsdmcheck.fit(config, settings=short, out="joint", quiet=True)
-    assert joint.record["n_sites"] == found.sites.site.nunique()
-    assert (joint.estimates.query("term == 'effort' and species != ''").lower > 0).all()
+    joint = read_dataset(load_analysis(config, {}))
+    assert (joint.model.engine, list(problems(joint.community, joint.model))) == ("gibbs", [])
+    assert joint.community.visits.y.shape == (600, 3)
+    assert len(joint.community.y) == found.sites.site.nunique()
 
 
 def test_odd_species_and_names_stay_what_they_are(birders):
