@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from jsdmcheck.engines.gibbs.species import draw_latent
+from jsdmcheck.engines.gibbs.latent import draw_latent, mirror_ranks
 from jsdmcheck.numerics import elementary, normal
 
 
@@ -67,8 +67,12 @@ def test_uniform_is_uniform_and_uncorrelated():
 
 @pytest.mark.parametrize("sign", [1, -1, 0])
 @pytest.mark.parametrize("mean", [-30, -7.9, -2, 0.3, 6])
-def test_latent_values_are_truncated_normal(sign, mean):
-    signs, means, z = (np.full(20_000, value, np.float32) for value in (sign, mean, 0))
-    draw_latent(signs, means, 1.5, z, np.random.default_rng(1))
+def test_latent_values_stay_truncated_normal_when_their_mean_moves(sign, mean):
+    rng = np.random.default_rng(1)
+    signs, means, before = (np.full(20_000, value, np.float32) for value in (sign, mean, mean - 1))
+    z = rng.random(20_000, np.float32)
+    draw_latent(signs, before, 0.7, z, rng)
+    mirror_ranks(signs, before, 0.7, z, rng)
+    draw_latent(signs, means, 1.5, z, rng)
     low, high = {1: (-mean, np.inf), -1: (-np.inf, -mean), 0: (-np.inf, np.inf)}[sign]
     assert stats.kstest(z / 1.5, stats.truncnorm(low, high, loc=mean).cdf).pvalue > 1e-4

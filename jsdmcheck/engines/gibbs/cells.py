@@ -33,7 +33,7 @@ CELLS = (
 )  # fmt: skip
 LOGNORMAL_POISSON, POISSON, NEGATIVE_BINOMIAL, GAUSSIAN, PROBIT, LOGIT, CLOGLOG, ORDINAL = range(8)
 TWO_PROCESS = len(CELLS)
-SLICE_WIDTH = 3.0  # in the log of an extra parameter
+SLICE_WIDTH = 7.0  # in the log of an extra parameter; a small dispersion has a long left tail
 
 
 @inline

@@ -41,16 +41,15 @@ SETTLING = 0.06  # the learning rate after some 30 sweeps
 def update_coefficients(
     chain: Chain, responses: Responses | None, j: int, adapt: float, rng: Generator
 ) -> float:
-    """One Hamiltonian Monte Carlo transition. Returns s, and leaves the predictor in scratch."""
+    """One transition, after `enter_coordinates`. Returns s, and leaves the predictor in scratch."""
     work, size = chain.scratch, chain.beta.shape[1] + chain.factors.tau.size
-    enter_coordinates(chain, responses, j)
     factor_mass(chain, j)
     linalg.copy(work.position, work.start, size)
     for a in range(size):
         work.momentum[a] = rng.standard_normal()
     leapfrogs = min(int(TRAJECTORY / chain.tuning.step[j] + rng.random()), MAX_LEAPFROGS)
-    # Varying the step keeps a chain from sticking where the curvature is unusually high.
-    step = chain.tuning.step[j] * (1 - 0.5 * rng.random() ** 2)
+    # An occasional short step keeps a chain from sticking where the curvature is unusually high.
+    step = chain.tuning.step[j] * (1 - 0.5 * rng.random() ** 4)
     log_ratio, scale = _leapfrog(chain, responses, j, step, leapfrogs)
     if not log_ratio > -rng.standard_exponential():  # NaN, from leaving the domain, rejects.
         linalg.copy(work.start, work.position, size)

@@ -5,17 +5,20 @@ from numpy import float32 as f32
 
 from jsdmcheck.engines.gibbs.cells import LOGNORMAL_POISSON, TWO_PROCESS, update_extra
 from jsdmcheck.engines.gibbs.evidence import add_evidence
-from jsdmcheck.engines.gibbs.hamiltonian import update_coefficients
+from jsdmcheck.engines.gibbs.hamiltonian import (
+    enter_coordinates,
+    move_to_position,
+    update_coefficients,
+)
+from jsdmcheck.engines.gibbs.latent import draw_latent, mirror_ranks
 from jsdmcheck.engines.gibbs.lognormal import update_noise
 from jsdmcheck.engines.gibbs.state import Chain, Detection, Factors, Generator, Responses, Tree
 from jsdmcheck.engines.gibbs.stretch import Stretch, draw_stretch
 from jsdmcheck.engines.gibbs.surface import draw_surface, surface_cells
 from jsdmcheck.engines.gibbs.tree import leave_out, put_back
 from jsdmcheck.numerics import linalg, normal
-from jsdmcheck.numerics.arrays import Singles
 from jsdmcheck.numerics.elementary import ONE, ZERO
 from jsdmcheck.numerics.jit import inline, kernel
-from jsdmcheck.numerics.normal import FAR_TAIL
 
 
 @kernel
@@ -27,11 +30,14 @@ def update_species(
         add_evidence(chain, j, -1.0)
         if tree is not None:
             leave_out(chain, tree, j)
-        scale, sign = update_coefficients(chain, None, j, adapt, rng), chain.data.sign[j]
+        sign, predictor, latent = chain.data.sign[j], chain.scratch.predictor, chain.latent[j]
+        enter_coordinates(chain, None, j)
+        mirror_ranks(sign, predictor, move_to_position(chain, None, j), latent, rng)
+        scale = update_coefficients(chain, None, j, adapt, rng)
         if detection is not None:
             draw_presence(chain, detection, j, rng)
             sign = detection.sign
-        draw_latent(sign, chain.scratch.predictor, scale, chain.latent[j], rng)
+        draw_latent(sign, predictor, scale, latent, rng)
         draw_psi(chain.factors, j, rng)
         _multiply(chain, j, draw_stretch(species_stretch(chain, j, scale), rng))
         if tree is not None:
@@ -51,6 +57,7 @@ def update_species_given_factors(
     for j in range(len(chain.beta)):
         if tree is not None:
             leave_out(chain, tree, j)
+        enter_coordinates(chain, responses, j)
         update_coefficients(chain, responses, j, adapt, rng)
         if detection is not None:
             draw_presence(chain, detection, j, rng)
@@ -84,21 +91,6 @@ def draw_presence(chain: Chain, detection: Detection, j: int, rng: Generator) ->
     weight, looked = detection.responses.weight[j], detection.looked[j]
     for v in range(detection.site.size):
         weight[v] = looked[v] * (sign[detection.site[v]] > ZERO)
-
-
-@kernel
-def draw_latent(sign: Singles, mean: Singles, scale: float, out: Singles, rng: Generator) -> None:
-    """z_i = scale N(mean_i, 1), given its sign where there is one."""
-    key, far = normal.stream_key(rng), False
-    for i in range(out.size):
-        margin = sign[i] * mean[i]
-        far |= bool(margin < FAR_TAIL)
-        mass = normal.cdf(margin) if sign[i] != ZERO else ONE
-        noise = normal.quantile(normal.uniform(key, i) * mass)
-        out[i] = f32(scale) * (mean[i] + (noise if sign[i] < ZERO else -noise))
-    for i in range(out.size if far else 0):
-        if sign[i] * mean[i] < FAR_TAIL:
-            out[i] = scale * (mean[i] + sign[i] * normal.far_tail(float(abs(mean[i])), rng))
 
 
 @inline
