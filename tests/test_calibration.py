@@ -4,7 +4,8 @@ import pytest
 
 import jsdmcheck
 from jsdmcheck.engines.gibbs import chains, sweep
-from jsdmcheck.harness.calibration import CASES, calibrate, uniformity
+from jsdmcheck.harness.calibration.cases import CASES
+from jsdmcheck.harness.calibration.ranks import calibrate, uniformity
 from jsdmcheck.numerics.jit import kernel
 
 

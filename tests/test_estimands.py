@@ -10,6 +10,7 @@ import pytest
 from helpers import random_community
 from scipy import optimize, special, stats
 
+from jsdmcheck.analysis.scores import log_likelihoods, waic
 from jsdmcheck.model.likelihood import SiteLikelihood
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
@@ -115,7 +116,7 @@ def test_site_likelihood_matches_brute_force(m, k, sd):
         terms = np.nansum(special.log_ndtr((2 * y - 1) * (fixed + eta)), axis=1)
         expected.append(special.logsumexp(terms) - np.log(len(eta)))
     likelihood, draw = SiteLikelihood(community), next(post.parameters.pooled().each())
-    found = np.array([likelihood(draw, rng) for _ in range(100)])
+    found = np.vstack([likelihood(draw, rng, None, 128) for _ in range(50)])
     np.testing.assert_allclose(found.mean(axis=0), expected, atol=0.2 if m > 100 else 0.04)
     assert found.std(axis=0).max() < 0.1
 
@@ -134,4 +135,17 @@ def test_site_likelihood_finds_the_narrow_peak_of_large_counts():
     expected = special.logsumexp(
         np.nansum(cells, axis=2) + stats.norm.logpdf(eta), axis=1
     ) + np.log(3e-4)
-    np.testing.assert_allclose(SiteLikelihood(community)(draw, rng), expected, atol=0.06)
+    np.testing.assert_allclose(
+        SiteLikelihood(community)(draw, rng, None, 128)[0], expected, atol=0.06
+    )
+
+
+def test_noise_of_integration_adds_nothing_to_the_penalty_of_waic():
+    """Draws that are all the same have no effective parameters, however many sites there are."""
+    rng = np.random.default_rng(4)
+    community = random_community(rng, n=1000, m=6)
+    draw = posterior(rng, community, factors=3, loading_sd=1).parameters.pooled()
+    post = Posterior(draw.map(lambda array: array.repeat(100, axis=0)), community)
+    found = log_likelihoods(post, community, (), rng)
+    assert found[0].var(axis=1).sum() > 5
+    assert abs(waic(found).effective_parameters) < 0.5

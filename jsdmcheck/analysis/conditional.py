@@ -10,6 +10,7 @@ from jsdmcheck.model.levels import Placement
 from jsdmcheck.model.likelihood import SITES_AT_ONCE, SiteLikelihood
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Floats
+from jsdmcheck.threads import in_threads
 
 DRAWS, POINTS = 200, 256
 
@@ -26,14 +27,15 @@ def conditional_chances(
 
     A single estimate is used many times over, so that the error of the integration averages out.
     """
-    some = Posterior(post.parameters.pooled(draws), post.community)
+    some = post.at_most(draws)
     each, parts = list(enumerate(some.parameters.each())) * max(1, draws // some.n_draws), []
     for first in range(0, len(sites.y), SITES_AT_ONCE):
         block = slice(first, first + SITES_AT_ONCE)
         likelihood, known = SiteLikelihood(sites.at(block)), some.known(placements, block)
-        chances = [
-            likelihood.conditional(draw, rng, known and known.of_draw(d), points)
-            for d, draw in each
-        ]
+        jobs = (
+            (draw, own, known and known.of_draw(d), points)
+            for (d, draw), own in zip(each, rng.spawn(len(each)), strict=True)
+        )
+        chances = in_threads(lambda job, of=likelihood: of.conditional(*job), jobs, post.threads)
         parts.append(np.stack(list(interval(np.stack(chances, axis=-1)).values()), axis=-1))
     return np.concatenate(parts)

@@ -70,8 +70,8 @@ def analyse(
     summary: Summary | None = None,
 ) -> Findings:
     """`summary` spares the estimates' cost when the engine has just computed them."""
-    community, post = dataset.community, Posterior(draws, dataset.community)
-    summary = summary or summarise_rows(post, fitted_rows(dataset), threads)
+    community, post = dataset.community, Posterior(draws, dataset.community, threads)
+    summary = summary or summarise_rows(post, fitted_rows(dataset))
     # Draws that are all equal have no R-hat, and of a discrete row that is no fault.
     steady = fitted_rows(dataset).flags(lambda own: own.discrete) & ~(summary.rhat >= FIT_RULE.rhat)
     estimates = estimates_table(dataset, summary, converged=FIT_RULE.met(summary) | steady)
@@ -81,7 +81,7 @@ def analyse(
     for_waic, for_checks, for_richness = generator(seed, CHECKS).spawn(3)
     pairs, pair_curves = odds_ratios(dataset, post)
     surveyed, expected = community.at(community.surveyed), expectations(post, community)
-    given = Posterior(scored or draws, community)
+    given = Posterior(scored or draws, community, threads)
     placements = [Placement(level.unit_of[community.surveyed]) for level in community.levels]
     checks = predictive_checks(draws, surveyed, expected[1, community.surveyed], for_checks)
     residuals = np.full(community.y.shape, np.nan)
@@ -103,7 +103,7 @@ def analyse(
         },
         variance=partition_variance(dataset, post),
         scores=species_scores(community, expected),
-        waic=waic(log_likelihoods(given, surveyed, placements, for_waic, threads)),
+        waic=waic(log_likelihoods(given, surveyed, placements, for_waic)),
         checks=checks,
         traces=_slowest_traces(dataset, post, estimates),
         ordinations=tuple(sampled_ordinations(given)),

@@ -23,7 +23,7 @@ def sampled_ordinations(post: Posterior) -> Iterator[Ordination]:
     """One for each level. A site's own scores are not kept, so each draw's are found again."""
     community, pooled = post.community, post.parameters.pooled()
     if pooled.levels[SITE_LEVEL].size:
-        some = Posterior(post.parameters.pooled(DRAWS), community)
+        some = post.at_most(DRAWS)
         placements = [Placement(level.unit_of) for level in community.levels]
         known, likelihood = some.known(placements, slice(None)), SiteLikelihood(community)
         found = [

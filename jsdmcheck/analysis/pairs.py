@@ -1,6 +1,6 @@
 """Pairs of species at given sites: their 2 x 2 probabilities and their odds ratio."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -32,33 +32,32 @@ def pair_tables(
     pairs: Integers | None = None,
 ) -> pd.DataFrame:
     """A row for each site and pair. A log odds ratio is summarised by its median."""
-    post = Posterior(post.parameters.pooled(DRAWS), post.community)
-    pairs, names = (
-        every_pair(post) if pairs is None else pairs,
-        np.array(post.community.species, object),
-    )
-    parts = []
+    post, pairs = post.at_most(DRAWS), every_pair(post) if pairs is None else pairs
+    names, parts = np.array(post.community.species, object), []
     for site in (slice(i, i + 1) for i in range(len(x))):
-        for cells in _log_cells(post, x[site], offset[site], post.known(placements, site), pairs):
-            columns = interval(log_odds_ratio(cells), "logodds_", median=True)
-            for name, cell in zip(CELLS, np.exp(cells, dtype=np.float32), strict=True):
-                columns |= interval(cell, f"{name}_")
-            parts.append(pd.DataFrame(columns))
+        parts += _at_site(post, x[site], offset[site], post.known(placements, site), pairs)
     heads = labels.loc[labels.index.repeat(pairs.shape[1])].reset_index(drop=True)
     heads["species"], heads["species_2"] = np.tile(names[pairs], len(x))
     return pd.concat([heads, pd.concat(parts, ignore_index=True)], axis=1)
 
 
-def _log_cells(
+def _at_site(
     post: Posterior, x: Floats, offset: Floats, known: Known | None, pairs: Integers
-) -> Iterator[Floats]:
+) -> list[pd.DataFrame]:
     means = np.array([post.fixed(j, x, offset, known)[0] for j in range(len(post.beta))])
     loadings = post.loadings * (1 if known is None else np.sqrt(known.variance))
     sd = np.sqrt(1 + (loadings**2).sum(axis=1))
     means, loadings = means / sd, loadings / sd[:, None]
-    for block in post.blocks(pairs.shape[1]):
+
+    def table(block: slice) -> pd.DataFrame:
         j, k = pairs[:, block]
-        yield log_cells(means[j], means[k], np.einsum("phd,phd->pd", loadings[j], loadings[k]))
+        cells = log_cells(means[j], means[k], np.einsum("phd,phd->pd", loadings[j], loadings[k]))
+        columns = interval(log_odds_ratio(cells), "logodds_", median=True)
+        for name, cell in zip(CELLS, np.exp(cells, dtype=np.float32), strict=True):
+            columns |= interval(cell, f"{name}_")
+        return pd.DataFrame(columns)
+
+    return post.by_block(table, pairs.shape[1])
 
 
 def odds_ratios(dataset: Dataset, post: Posterior) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:

@@ -27,7 +27,8 @@ RICHNESS_DRAWS = 4000
 def expectations(post: Posterior, sites: Community, placements: Sequence[Placement] = ()) -> Floats:
     """Each column's probability of a record, and its mean response, as (2, sites, columns)."""
     out = np.full((2, *sites.y.shape), np.nan)
-    for block in post.blocks(len(sites.y)):
+
+    def fill(block: slice) -> None:
         at = sites.x[block], sites.offset[block], post.known(placements, block)
         visits = sites.visits and sites.visits.at(block)
         for j, family in enumerate(post.columns.families):
@@ -36,6 +37,8 @@ def expectations(post: Posterior, sites: Community, placements: Sequence[Placeme
                 out[0, block, j] = chance.mean(axis=1, dtype=float)
             if not family.presence_only:
                 out[1, block, j] = np.median(post.mean(j, *at), axis=1)
+
+    post.by_block(fill, len(sites.y))
     return out
 
 
@@ -55,7 +58,8 @@ def predict_sites(
     """Probabilities and mean responses by site and species, and expected richness by site."""
     columns, m = post.columns, len(survey.species)
     (chance, mean), richness = np.full((2, len(x), m, 3), np.nan), np.empty((len(x), 3))
-    for sites in post.blocks(len(x)):
+
+    def fill(sites: slice) -> None:
         total = np.zeros((len(x[sites]), post.n_draws))
         at = x[sites], offset[sites], post.known(placements, sites)
         for j, family in enumerate(columns.families[:m]):
@@ -65,6 +69,8 @@ def predict_sites(
             if j in columns.hurdles or not family.presence_only:
                 mean[sites, j] = _mean_response(post, survey, j, *at)
         richness[sites] = _figures(total)
+
+    post.by_block(fill, len(x))
     by_cell = labels.loc[labels.index.repeat(m)].reset_index(drop=True)
     by_cell["species"] = np.tile(np.array(survey.species, object), len(x))
     for names, values in ((FIGURES, chance), (MEAN_FIGURES, mean)):
@@ -82,13 +88,16 @@ def site_richness(
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     """The SD and the 95% range of what one site would hold: jointly, and with species stacked."""
-    parts, repeats = [], -(-RICHNESS_DRAWS // post.n_draws)
-    for sites in post.blocks(len(x)):
+    repeats, key = -(-RICHNESS_DRAWS // post.n_draws), int(rng.integers(2**63))
+
+    def spread(sites: slice) -> Floats:
         at = x[sites], offset[sites], post.known(placements, sites)
-        drawn = np.concatenate([draw_richness(post, *at, rng) for _ in range(repeats)], axis=2)
+        own = np.random.default_rng([key, sites.start])  # whichever thread gets these sites
+        drawn = np.concatenate([draw_richness(post, *at, own) for _ in range(repeats)], axis=2)
         ends = np.quantile(drawn, INTERVAL, axis=2, method="inverted_cdf")
-        parts.append(np.stack([drawn.std(axis=2), *ends], axis=1).reshape(len(SITE_FIGURES), -1).T)
-    return pd.DataFrame(np.concatenate(parts), columns=SITE_FIGURES)
+        return np.stack([drawn.std(axis=2), *ends], axis=1).reshape(len(SITE_FIGURES), -1).T
+
+    return pd.DataFrame(np.concatenate(post.by_block(spread, len(x))), columns=SITE_FIGURES)
 
 
 def _mean_response(

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from jsdmcheck.engines.interface import in_threads
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.levels import Placement
 from jsdmcheck.model.likelihood import SiteLikelihood
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.numerics.arrays import Floats
+from jsdmcheck.threads import in_threads
 
 LIKELIHOOD_DRAWS = 500
+POINTS_PER_DRAW, POINTS_IN_ALL = 16, 512  # at least, in each integral over the factors
 SITES_AT_ONCE = 2048
 # Above this variance of a site's log likelihood, WAIC is unreliable (Vehtari et al. 2017).
 INFLUENTIAL = 0.4
@@ -68,29 +69,33 @@ def log_likelihoods(
     sites: Community,
     placements: Sequence[Placement],
     rng: np.random.Generator,
-    threads: int = 1,
 ) -> Floats:
-    """Of each site's whole species list, by site and draw."""
-    some = Posterior(post.parameters.pooled(LIKELIHOOD_DRAWS), post.community)
+    """Of each site's whole species list: two independent estimates, by site and draw."""
+    some = post.at_most(LIKELIHOOD_DRAWS)
     draws, parts = list(some.parameters.each()), []
+    points = POINTS_PER_DRAW * max(1, POINTS_IN_ALL // (POINTS_PER_DRAW * len(draws)))
     for first in range(0, len(sites.y), SITES_AT_ONCE):
         block = slice(first, first + SITES_AT_ONCE)
         likelihood, known = SiteLikelihood(sites.at(block)), some.known(placements, block)
         by_draw = [known and known.of_draw(d) for d in range(len(draws))]
-        jobs = list(zip(draws, rng.spawn(len(draws)), by_draw, strict=True))
-        head = likelihood(*jobs[0])  # Any compilation happens in this thread.
-        others = in_threads(lambda job, of=likelihood: of(*job), jobs[1:], threads)
-        parts.append(np.column_stack([head, *others]))
-    return np.concatenate(parts)
+        jobs = zip(draws, rng.spawn(len(draws)), by_draw, strict=True)
+        found = in_threads(lambda job, of=likelihood: of(*job, points), jobs, post.threads)
+        parts.append(np.stack(found, axis=2))
+    return np.concatenate(parts, axis=1)
 
 
 def log_predictive_density(log_likelihood: Floats) -> Floats:
-    return logsumexp(log_likelihood, axis=1) - np.log(log_likelihood.shape[1])
+    return logsumexp(log_likelihood, axis=(0, 2)) - np.log(log_likelihood[:, 0].size)
 
 
 def waic(log_likelihood: Floats) -> Waic:
-    """On the deviance scale, with the site as the unit (Watanabe 2010)."""
-    penalty = log_likelihood.var(axis=1, ddof=1)
+    """On the deviance scale, with the site as the unit (Watanabe 2010).
+
+    The penalty is the covariance of the two estimates. The variance of either would include the
+    noise of integration, and so charge a model with factors a little for every site.
+    """
+    first, second = log_likelihood - log_likelihood.mean(axis=2, keepdims=True)
+    penalty = (first * second).sum(axis=1) / (first.shape[1] - 1)
     by_site = -2 * (log_predictive_density(log_likelihood) - penalty)
     se = np.sqrt(by_site.size * by_site.var())
     return Waic(by_site.sum(), se, penalty.sum(), int((penalty > INFLUENTIAL).sum()))

@@ -41,7 +41,7 @@ def fit(**arguments: Any) -> None:
 @click.option("--area", type=float, help="Predict for plots of this area.")
 @click.option("--site-column", metavar="NAME", help="The table's column of site names.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark.")
-@options.together(options.out, options.quiet)
+@options.together(options.out, options.jobs, options.quiet)
 def predict(**arguments: Any) -> None:
     """Predict at new sites or along a gradient."""
     result = jsdmcheck.predict(**arguments)

@@ -15,6 +15,7 @@ from jsdmcheck.analysis.spatial import map_of
 from jsdmcheck.commands.targets import LEVEL_COLUMN, Targets, along_gradient, at_sites
 from jsdmcheck.errors import InputError, listing
 from jsdmcheck.fingerprint import content_digest
+from jsdmcheck.limits import cores
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.progress import verbose
 from jsdmcheck.report.pages import plural, significant
@@ -52,6 +53,7 @@ def predict(
     site_column: str | None = None,
     decimal: str | None = None,
     out: str | Path | None = None,
+    jobs: int | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Prediction:
@@ -65,7 +67,7 @@ def predict(
         raise InputError("Give either --sites FILE or --gradient COVARIATE.")
     if given is not None and (sites is None or pairs):
         raise InputError("--given needs --sites, and cannot be combined with --pairs.")
-    saved = load_fit(fit)
+    saved, jobs = load_fit(fit), cores(jobs)
     saved.dataset.require_predictions()
     dataset = saved.dataset if area is None else saved.dataset.for_area(area)
     targets = (
@@ -88,7 +90,7 @@ def predict(
             path, "predict", content_digest(saved.record["key"], asked, pairs), FILES, overwrite
         ) as folder,
     ):
-        tables, files = _predicted(saved, targets, pairs), {}
+        tables, files = _predicted(saved, targets, pairs, jobs), {}
         cells, richness = tables["predictions"], tables["richness"]
         if targets.covariates and (found := map_of(dataset, targets.covariates, cells, richness)):
             files = map_files(found, Wording.of(dataset, saved.record))
@@ -99,11 +101,11 @@ def predict(
     return Prediction(cells, richness, saved.record["converged"], summary, path, tables["pairs"])
 
 
-def _predicted(saved: SavedFit, targets: Targets, pairs: bool) -> Tables:
+def _predicted(saved: SavedFit, targets: Targets, pairs: bool, jobs: int) -> Tables:
     """By likelihood, the draws give only the intervals, and a diverging species gets nothing."""
     community, rng = saved.dataset.community, generator(saved.config.seed, CHECKS)
     post = Posterior(
-        saved.scored if saved.scored and targets.placements else saved.draws, community
+        saved.scored if saved.scored and targets.placements else saved.draws, community, jobs
     )
     tables = _tables(saved, post, targets, pairs, rng)
     if len(tables["richness"]):

@@ -8,7 +8,8 @@ import pandas as pd
 
 from jsdmcheck.commands.recover import Recovery, recover
 from jsdmcheck.errors import InputError
-from jsdmcheck.harness.calibration import CASES, FALSE_ALARM, PART_CASES, Case, calibrate
+from jsdmcheck.harness.calibration.cases import CASES, PART_CASES, Case
+from jsdmcheck.harness.calibration.ranks import FALSE_ALARM, calibrate
 from jsdmcheck.harness.gate import FAILED
 from jsdmcheck.limits import cores
 from jsdmcheck.progress import verbose

@@ -1,11 +1,10 @@
 """What every engine is asked, and what it answers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from jsdmcheck.config.schema import Model, Sampler
 from jsdmcheck.model.community import Community
@@ -16,6 +15,7 @@ from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
 from jsdmcheck.numerics.arrays import Flags, Floats
 from jsdmcheck.numerics.diagnostics import Summary, summarise
+from jsdmcheck.threads import in_threads
 
 DIVERGING, BOUNDARY = "diverging", "boundary"  # why a likelihood estimate has no interval
 SINGLE_VISITS, IMPRECISE = "single visits", "imprecise"  # why one of occupancy is doubtful
@@ -111,12 +111,12 @@ class Engine(Protocol):
         """The result must depend on the arguments alone, and not on `task.threads`."""
 
 
-def summarise_rows(post: Posterior, rows: Rows, threads: int = 1) -> Summary:
+def summarise_rows(post: Posterior, rows: Rows) -> Summary:
     def of_block(item: tuple[Estimand, Floats]) -> Summary:
         estimand, block = item
         return summarise(block.reshape(-1, *post.parameters.shape), median=estimand.skewed)
 
-    parts = in_threads(of_block, rows.blocks(post), threads)
+    parts = in_threads(of_block, rows.blocks(post), post.threads)
     return Summary(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -131,10 +131,3 @@ def judge(draws: Parameters, summary: Summary, task: Task, sweeps: int) -> Fit:
         draws=draws,
         sweeps=sweeps,
     )
-
-
-def in_threads(function: Callable, items: Iterable, threads: int) -> list:
-    """Map in order. Compiled code and NumPy's sorts release the GIL."""
-    if threads == 1:
-        return [function(item) for item in items]
-    return Parallel(threads, backend="threading")(delayed(function)(item) for item in items)

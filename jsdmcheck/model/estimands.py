@@ -74,8 +74,8 @@ def _detection_mean(post: Posterior, term: Integers) -> Floats:
 
 
 def _rescor(post: Posterior, first: Integers, second: Integers) -> Floats:
-    inflation = post.total_sd / np.sqrt(post.latent_variance)
-    return post.latent_correlation(first, second) * inflation[first] * inflation[second]
+    one, other = (post.total_sd[j] / np.sqrt(post.latent_variance[j]) for j in (first, second))
+    return post.latent_correlation(first, second) * one * other
 
 
 def _pair_cells(post: Posterior, first: Integers, second: Integers, term: int = 0) -> Floats:

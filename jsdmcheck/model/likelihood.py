@@ -16,12 +16,13 @@ from jsdmcheck.model.families.base import Terms
 from jsdmcheck.model.families.binary import allow_for_misses
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Known
+from jsdmcheck.numerics import batched, normal
 from jsdmcheck.numerics.arrays import Flags, Floats, Integers, Singles
 from jsdmcheck.numerics.jit import from_python
 
-POINTS, WIDE_SHARE = 128, 0.25
+WIDE_SHARE = 0.25
 NEWTON_STEPS = 50
-SITES_AT_ONCE = 256
+SITES_AT_ONCE, CELLS_AT_ONCE = 256, 2**15  # so that the work stays in the cache
 # Leaving out a record with more pull than this moves the factors beyond the reach of their points.
 MOST_LEVERAGE, MOST_SHIFT = 0.2, 0.6
 
@@ -37,13 +38,26 @@ class _Block(NamedTuple):
     extra: Floats
     missed: Singles | None  # (species, sites): see `allow_for_misses`
 
-    def predictor(self, j: int, factors: Singles) -> Singles:
-        flat = self.loadings[j].astype(f32) @ factors.reshape(
-            len(factors), np.prod(factors.shape[1:])
-        )
-        predictor = flat.reshape(factors.shape[1:])
-        predictor += self.fixed[j]
+    def predictor(self, species: Integers, factors: Singles) -> Singles:
+        """By species, point and site."""
+        k, points, n = factors.shape
+        flat = self.loadings[species].astype(f32) @ factors.reshape(k, points * n)
+        predictor = flat.reshape(-1, points, n)
+        predictor += self.fixed[species, None]
         return predictor
+
+
+class _Peak(NamedTuple):
+    """Of the unknown factors' density. Sites are on the last axis."""
+
+    mode: Floats
+    precision: Floats
+    root: Singles  # of the precision, from `batched.cholesky`
+
+    @property
+    def covariance(self) -> Floats:
+        """With the sites first."""
+        return np.linalg.inv(self.precision.T)
 
 
 class SiteLikelihood:
@@ -65,18 +79,20 @@ class SiteLikelihood:
         ]
 
     def __call__(
-        self, draw: Parameters, rng: np.random.Generator, known: Known | None = None
+        self, draw: Parameters, rng: np.random.Generator, known: Known | None, points: int
     ) -> Floats:
-        """`known` is for this one draw, by site and factor."""
+        """Two independent estimates, each from so many points, by site. `known` is of this draw."""
         missed, constant = self._detection(draw)
-        parts = [self._integrate(block, rng) for block in self._blocks(draw, known, missed)]
-        return np.concatenate(parts) + self.constant + constant
+        parts = [self._integrate(block, rng, points) for block in self._blocks(draw, known, missed)]
+        return np.hstack(parts) + self.constant + constant
 
     def site_factors(self, draw: Parameters, known: Known | None) -> tuple[Floats, Floats]:
         """The mode of the unknown factors at each site, and their covariance about it."""
         blocks = self._blocks(draw, known, self._detection(draw)[0])
-        mode, precision = map(np.concatenate, zip(*map(self._find_mode, blocks), strict=True))
-        return mode, np.linalg.inv(precision)
+        peaks = [self._find_peak(block) for block in blocks]
+        return np.hstack([own.mode for own in peaks]).T, np.vstack(
+            [own.covariance for own in peaks]
+        )
 
     def conditional(
         self, draw: Parameters, rng: np.random.Generator, known: Known | None, points: int
@@ -118,23 +134,29 @@ class SiteLikelihood:
         y, history = self.community.y, visits.log_history(draw.detection.beta)
         return (np.exp(history) * (y == 0)).T.astype(f32), (history * (y == 1)).sum(axis=1)
 
-    def _integrate(self, block: _Block, rng: np.random.Generator) -> Floats:
-        log_weight = self._weigh(block, rng, POINTS)[1]
-        top = log_weight.max(axis=0)
-        return top + np.log(np.exp(log_weight - top).mean(axis=0))
+    def _integrate(self, block: _Block, rng: np.random.Generator, count: int) -> Floats:
+        peak = self._find_peak(block)
+        log_weight = np.array([self._weigh(block, peak, rng, count)[1] for _ in range(2)])
+        top = log_weight.max(axis=1)
+        return top + np.log(np.exp(log_weight - top[:, None]).mean(axis=1))
 
-    def _weigh(self, block: _Block, rng: np.random.Generator, count: int) -> tuple[Singles, Floats]:
+    def _weigh(
+        self, block: _Block, peak: _Peak, rng: np.random.Generator, count: int
+    ) -> tuple[Singles, Floats]:
         """The factors by factor, point and site, and each point's log importance weight."""
-        points, log_weight = _draw_points(*self._find_mode(block), count, rng)
-        factors = points * block.spread.T[:, None]
-        for j in range(len(block.loadings)):
-            log_weight += self._density(block, j, factors)
+        points, log_weight = _draw_points(peak, count, rng)
+        factors = np.multiply(points, block.spread.T[:, None], order="C")
+        most = max(1, CELLS_AT_ONCE // log_weight.size)
+        for batch in self.batches:
+            for first in range(0, batch.size, most):
+                log_weight += self._density(block, batch[first : first + most], factors)
         return factors, log_weight
 
-    def _density(self, block: _Block, j: int, factors: Singles) -> Singles:
-        predictor = block.predictor(j, factors)
-        terms = self._terms(block, np.full(len(predictor), j), predictor.ravel())
-        return terms.density.reshape(predictor.shape)
+    def _density(self, block: _Block, species: Integers, factors: Singles) -> Singles:
+        """Summed over these species, by point and site."""
+        predictor = block.predictor(species, factors)
+        terms = self._terms(block, species.repeat(predictor.shape[1]), predictor.ravel())
+        return terms.density.reshape(predictor.shape).sum(axis=0)
 
     def _given_others(self, block: _Block, rng: np.random.Generator, count: int) -> Floats:
         """A site is integrated once more without each record that pulls hard on its factors."""
@@ -154,52 +176,56 @@ class SiteLikelihood:
 
     def _pulls_hard(self, block: _Block) -> Flags:
         """By its leverage, or by how many of their SDs the factors would move without it."""
-        mode, precision = self._find_mode(block)
-        _, score, curvature = self._all_terms(block, mode)
+        peak = self._find_peak(block)
+        _, score, curvature = self._all_terms(block, peak.mode)
         scaled = block.spread[:, None] * block.loadings
-        variance = (scaled @ np.linalg.inv(precision) * scaled).sum(axis=2).T
+        variance = (scaled @ peak.covariance * scaled).sum(axis=2).T
         return (curvature * variance > MOST_LEVERAGE) | (score**2 * variance > MOST_SHIFT**2)
 
     def _all_terms(self, block: _Block, mode: Floats) -> Singles:
-        predictor = (block.fixed + block.loadings @ (mode * block.spread).T).astype(f32, order="C")
+        predictor = block.fixed + block.loadings.astype(f32) @ (mode * block.spread.T).astype(f32)
         terms = np.empty((3, *predictor.shape), f32)
         for batch in self.batches:
             found = self._terms(block, batch, predictor[batch].ravel())
-            terms[:, batch] = np.reshape(found, (3, batch.size, -1))
+            for whole, part in zip(terms, found, strict=True):
+                whole[batch] = part.reshape(batch.size, -1)
         return terms
 
     def _reweighted(self, block: _Block, rng: np.random.Generator, count: int) -> Floats:
         """The same points serve every species, with its own records taken out of the weights."""
-        columns, (factors, log_weight) = self.community.columns, self._weigh(block, rng, count)
+        columns = self.community.columns
+        factors, log_weight = self._weigh(block, self._find_peak(block), rng, count)
         chances = np.full((len(block.spread), len(columns.families)), np.nan)
         for j in columns.having("occurs"):
-            parts = np.flatnonzero(columns.owners == j).tolist()
-            own = np.sum([self._density(block, k, factors) for k in parts], axis=0)
+            parts = np.flatnonzero(columns.owners == j)[:, None]
+            own = np.sum([self._density(block, part, factors) for part in parts], axis=0)
             weight = np.exp(log_weight - own - (log_weight - own).max(axis=0))
             chance = columns.families[j].occurrence(
-                block.predictor(j, factors), np.zeros(1), block.extra[j, :, None]
+                block.predictor(parts[0], factors)[0], np.zeros(1), block.extra[j, :, None]
             )
             chances[:, j] = (weight * chance).sum(axis=0) / weight.sum(axis=0)
         return chances
 
-    def _find_mode(self, block: _Block) -> tuple[Floats, Floats]:
-        """By Newton's method. Returns it by site and factor, with the curvature there."""
-        loadings, spread = block.loadings, block.spread
-        (m, k), n = loadings.shape, len(spread)
-        mode = np.zeros((n, k))
+    def _find_peak(self, block: _Block) -> _Peak:
+        """By Newton's method."""
+        loadings, spread = block.loadings, block.spread.T
+        (m, k), n = loadings.shape, len(block.spread)
+        mode, scales = np.zeros((k, n)), spread[:, None] * spread
         products = (loadings[:, :, None] * loadings[:, None]).reshape(m, k * k)
         for _ in range(NEWTON_STEPS):
             _, score, curvature = self._all_terms(block, mode)
-            gradient = score.T @ loadings * spread - mode
-            information = (curvature.T @ products).reshape(n, k, k)
-            precision = np.eye(k) + spread[:, None] * information * spread[..., None]
-            step = np.linalg.solve(precision, gradient[..., None])[..., 0]
-            if (step * gradient).sum(axis=1).max() < 0.02:
+            gradient = loadings.T @ score * spread - mode
+            precision = np.eye(k)[..., None] + scales * (products.T @ curvature).reshape(k, k, n)
+            root, step = (own.astype(f32, order="C") for own in (precision, gradient))
+            from_python(batched.cholesky)(root)
+            from_python(batched.solve_lower)(root, step)
+            if (step * step).sum(axis=0).max() < 0.02:
                 break
+            from_python(batched.solve_upper)(root, step)
             # A log link makes a full step overshoot, so no predictor may move by more than 2.
-            moves = np.abs(step * spread @ loadings.T).max(axis=1, keepdims=True)
+            moves = np.abs(loadings.astype(f32) @ (step * spread)).max(axis=0)
             mode += step / np.maximum(moves / 2, 1)
-        return mode, precision
+        return _Peak(mode, precision, root)
 
     def _terms(self, block: _Block, species: Integers, predictor: Singles) -> Terms:
         """Of each one's records in turn. They must share their family and its parameters."""
@@ -213,22 +239,22 @@ class SiteLikelihood:
         return terms
 
 
-def _draw_points(
-    mode: Floats, precision: Floats, count: int, rng: np.random.Generator
-) -> tuple[Singles, Floats]:
+def _draw_points(peak: _Peak, count: int, rng: np.random.Generator) -> tuple[Singles, Floats]:
     """Antithetic points by factor, point and site, each with its log of prior over proposal."""
-    n, k = mode.shape
+    k, n = peak.mode.shape
     if not k:
         return np.zeros((0, 1, n), f32), np.zeros((1, n))
-    root = np.linalg.cholesky(precision)
-    half = rng.standard_normal((n, count // 2, k), f32)
-    half[:, int(WIDE_SHARE * count) // 2 :] @= np.linalg.inv(root).astype(f32)
-    wide = -np.einsum("irh,irh->ri", half, half) / 2
-    white = half @ root.astype(f32)
-    narrow = (
-        np.log(root.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        - np.einsum("irh,irh->ri", white, white) / 2
+    half = np.zeros((count // 2, k, n), f32)
+    from_python(normal.add_normals)(half.ravel(), rng)
+    for point in half[int(WIDE_SHARE * count) // 2 :]:
+        from_python(batched.solve_upper)(peak.root, point)
+    diagonal = 1 / peak.root[range(k), range(k)]
+    below = peak.root * np.tri(k, k, -1, f32)[..., None]
+    white = diagonal * half + np.einsum("rgi,ghi->rhi", half, below)
+    wide, narrow = (
+        -(half**2).sum(axis=1) / 2,
+        np.log(diagonal).sum(axis=0) - (white**2).sum(axis=1) / 2,
     )
     proposal = np.logaddexp(np.log(WIDE_SHARE) + wide, np.log(1 - WIDE_SHARE) + narrow)
-    points = np.ascontiguousarray((mode.astype(f32)[:, None] + np.hstack([half, -half])).T)
-    return points, -np.einsum("hri,hri->ri", points, points) / 2 - np.tile(proposal, (2, 1))
+    points = peak.mode.astype(f32) + np.vstack([half, -half])
+    return points.transpose(1, 0, 2), -(points**2).sum(axis=1) / 2 - np.tile(proposal, (2, 1))

@@ -1,9 +1,9 @@
 """Parameters beside their community, arranged so that functions of them are cheap."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -13,6 +13,7 @@ from jsdmcheck.model.families import Columns, Poisson
 from jsdmcheck.model.levels import Placement, Selection
 from jsdmcheck.model.parameters import SITE_LEVEL, Parameters
 from jsdmcheck.numerics.arrays import Floats, Integers, Singles
+from jsdmcheck.threads import in_threads
 
 # Sites by draws, and rows by draws, are never held whole: they go in blocks of this many numbers.
 BLOCK = 2**16
@@ -34,6 +35,7 @@ class Posterior:
 
     parameters: Parameters
     community: Community
+    threads: int = 1  # for `by_block`
 
     @property
     def n_draws(self) -> int:
@@ -198,6 +200,13 @@ class Posterior:
         """Slices of an axis, each small enough to be held for every draw."""
         size = max(1, BLOCK // self.n_draws)
         return (slice(first, first + size) for first in range(0, length, size))
+
+    def by_block(self, function: Callable[[slice], Any], length: int) -> list:
+        """A function of each of those slices, in order."""
+        return in_threads(function, self.blocks(length), self.threads)
+
+    def at_most(self, draws: int) -> "Posterior":
+        return replace(self, parameters=self.parameters.pooled(draws))
 
     def draws_last(self, array: Floats) -> Floats:
         flat = array.reshape(self.n_draws, *array.shape[len(self.parameters.shape) :])

@@ -29,8 +29,8 @@ def draw_richness(
     shape = (len(x), *post.loadings.shape[1:])
     mean, variance = known or (0, 1)
     factors = (mean + np.sqrt(variance) * rng.standard_normal(shape)).astype(np.float32)
-    found = np.zeros((2, len(x), post.n_draws))
+    found, joint = np.zeros((2, len(x), post.n_draws)), Known(factors, 0 * factors)
     for j in post.columns.having("occurs"):
-        for total, given in zip(found, (Known(factors, 0 * factors), known), strict=True):
+        for total, given in zip(found, (joint, known), strict=True):
             total += rng.random(total.shape) < post.occurrence(j, x, offset, given)
     return found

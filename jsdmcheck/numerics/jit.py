@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache as memoise
 from functools import wraps
 from pathlib import Path
+from threading import Lock
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -23,6 +24,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _NO_HEAP: dict[str, Any] = _OPTIONS | {"_nrt": False}
+_LOADING = Lock()
 
 
 class _Step(CPUDispatcher):
@@ -62,7 +64,8 @@ def entry(purpose: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
             absent = "".join(f"-{i}" for i, arg in enumerate(args) if arg is None)
             if absent not in variants:
                 place = cache.folder() / f"{function.__name__}{absent}"
-                variants[absent] = _load_or_compile(function, args, place, purpose)
+                with _LOADING:
+                    variants[absent] = _load_or_compile(function, args, place, purpose)
             return variants[absent](*args, **kwargs)
 
         return call

@@ -27,6 +27,8 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": matplotlib.cycler(color=PALETTE),  # type: ignore[attr-defined]
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "figure.labelsize": 8,
     "figure.titlesize": 9,
     "legend.frameon": False,
@@ -66,8 +68,11 @@ def wrapped(title: str, width: int = 30) -> str:
 def save(figure: Figure, kind: str = "png", dpi: int = 130) -> bytes:
     buffer = io.BytesIO()
     undated = {"CreationDate": None} if kind == "pdf" else None
+    # Left to savefig, the layout would cost a whole extra drawing in each format.
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(buffer, format=kind, dpi=dpi, metadata=undated)
-    figure.set_layout_engine("none")  # A second format can keep the layout just found.
     return buffer.getvalue()
 
 

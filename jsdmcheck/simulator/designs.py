@@ -64,17 +64,9 @@ def design_scenario(study: DesignStudy) -> Scenario:
     )
     classes, gamma = len(design.class_widths) + 2, _gamma(design, term_names, trait_names)
     columns = Columns.of(families, classes)
-    factors = [
-        own
-        for own in zip_longest(design.loading_sd, design.loading_mean, fillvalue=0.0)
-        if any(own)
-    ]
-    if design.area or model.area:
-        columns.require_intensity("An area")
-    if design.clipped and design.offset:
-        raise InputError("design.clipped takes no offset.")
-    if any(level.short_range for level in design.levels.values()) and set(families) != {"probit"}:
-        raise InputError("A short_range needs the probit family.")
+    _check_family(design, model, columns, families)
+    loadings = zip_longest(design.loading_sd, design.loading_mean, fillvalue=0.0)
+    factors = [own for own in loadings if any(own)]
     scenario = Scenario(
         sites=sites,
         species=species,
@@ -101,6 +93,15 @@ def design_scenario(study: DesignStudy) -> Scenario:
     if design.community == "fixed":
         return replace(scenario, fixed=scenario.draw_species(generator(study.seed, COMMUNITY)))
     return scenario
+
+
+def _check_family(design: Design, model: Model, columns: Columns, families: Sequence[str]) -> None:
+    if design.area or model.area:
+        columns.require_intensity("An area")
+    if design.clipped and design.offset:
+        raise InputError("design.clipped takes no offset.")
+    if any(level.short_range for level in design.levels.values()) and set(families) != {"probit"}:
+        raise InputError("A short_range needs the probit family.")
 
 
 def _fitted_model(study: DesignStudy, terms: str, traits: str) -> Model:

@@ -10,12 +10,13 @@ from jsdmcheck.config.schema import Level, Model, Sampler
 from jsdmcheck.engines.gibbs.chains import Walker
 from jsdmcheck.engines.gibbs.layout import Layout
 from jsdmcheck.engines.gibbs.scope import problems
-from jsdmcheck.engines.interface import REPLICATE_RULE, Fit, Task, in_threads, judge, summarise_rows
+from jsdmcheck.engines.interface import REPLICATE_RULE, Fit, Task, judge, summarise_rows
 from jsdmcheck.errors import InputError
 from jsdmcheck.model.community import Community
 from jsdmcheck.model.parameters import Parameters
 from jsdmcheck.model.posterior import Posterior
 from jsdmcheck.model.rows import Rows
+from jsdmcheck.threads import in_threads
 
 MAX_DRAWS = 1000  # per chain; a longer run is thinned
 WATCHED_PER_CLASS = 200
@@ -47,9 +48,9 @@ def fit(community: Community, model: Model, task: Task, rng: np.random.Generator
         for draws, sweeps, last in _rounds(walkers, task, cap):
             if not np.isfinite(draws.beta).all():
                 raise FloatingPointError("a chain reached NaN, so the fit failed")
-            post = Posterior(draws, community)
+            post = Posterior(draws, community, task.threads)
             if last or watched.all() or _passes(post, task.rows.where(watched & judged), task):
-                result = judge(draws, summarise_rows(post, task.rows, task.threads), task, sweeps)
+                result = judge(draws, summarise_rows(post, task.rows), task, sweeps)
                 if result.converged or last:
                     break
                 watched |= judged & ~task.rule.met(result.summary)
@@ -65,7 +66,7 @@ def fit(community: Community, model: Model, task: Task, rng: np.random.Generator
 
 
 def _passes(post: Posterior, rows: Rows, task: Task) -> bool:
-    return bool(task.rule.met(summarise_rows(post, rows, task.threads)).all())
+    return bool(task.rule.met(summarise_rows(post, rows)).all())
 
 
 def _rounds(walkers: list[Walker], task: Task, cap: int) -> Iterator[tuple[Parameters, int, bool]]:

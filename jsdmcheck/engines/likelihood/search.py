@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jsdmcheck.config.schema import Model
-from jsdmcheck.engines.interface import in_threads
 from jsdmcheck.engines.likelihood.choice import Choice
 from jsdmcheck.engines.likelihood.newton import Ascent, maximise
 from jsdmcheck.engines.likelihood.objective import Objective
 from jsdmcheck.engines.likelihood.structure import Structure
 from jsdmcheck.model.community import Community
+from jsdmcheck.threads import in_threads
 
 TOLERANCE = 1e-6  # in the log-likelihood
 ROUGH_TOLERANCE, GRID_TOLERANCE, ROUGH_NODES = 0.5, 1e-4, 3
