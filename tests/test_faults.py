@@ -1,5 +1,6 @@
-"""Real caps on memory and disk, and a worker that dies."""
+"""Real caps on memory and disk, and processes that die."""
 
+import itertools
 import os
 import resource
 import signal
@@ -11,7 +12,9 @@ import pytest
 from helpers import cli
 
 from jsdmcheck import InputError, limits
+from jsdmcheck.data.table import read_table
 from jsdmcheck.harness.parallel import as_finished
+from jsdmcheck.storage.folder import claim
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these limits are Linux's")
 
@@ -62,3 +65,45 @@ def test_a_report_that_does_not_fit_on_the_disk_loses_no_replicate():
 def test_a_killed_worker_is_explained():
     with pytest.raises(InputError, match="A worker was killed"):
         list(as_finished(lambda _: os.kill(os.getpid(), signal.SIGKILL), [1, 2], 2, "Work"))
+
+
+def test_a_table_too_large_to_hold_is_refused_before_it_is_parsed(monkeypatch):
+    monkeypatch.setattr(limits, "memory_limit", lambda: 10**6)
+    Path("wide.csv").write_text(("0," * 999 + "0\n") * 100 + '"unclosed')
+    with pytest.raises(InputError, match=r"Reading wide\.csv needs about"):
+        read_table("wide.csv", "community")
+
+
+def publish(folder, key, overwrite):
+    files = dict.fromkeys(("table.csv", "figures/plot.png", "last.json"), key.encode())
+    with claim(folder, "fit", key, files, overwrite) as held:
+        held.publish(files)
+    return [folder / name for name in files]
+
+
+def dies_at(step, function):
+    """Whether a forked process got as far as its n-th operation on files, and was killed there."""
+    if not (child := os.fork()):
+        steps = itertools.count()
+
+        def watch(event, _):
+            if event in ("open", "os.rename", "os.remove", "os.mkdir") and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        try:
+            sys.addaudithook(watch)
+            function()
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+
+
+def test_a_kill_at_any_step_of_replacing_a_run_leaves_no_mixture_that_looks_finished():
+    for step in itertools.count():
+        *others, last = publish(folder := Path(f"run-{step}"), "a", overwrite=False)
+        killed = dies_at(step, lambda folder=folder: publish(folder, "b", overwrite=True))
+        assert not last.exists() or {own.read_bytes() for own in others} == {last.read_bytes()}
+        assert {own.read_bytes() for own in publish(folder, "b", overwrite=True)} == {b"b"}
+        if not killed:
+            break
+    assert step > 20

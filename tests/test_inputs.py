@@ -244,6 +244,7 @@ def test_a_blank_response_is_missing_and_not_zero(blank):
         ("traits", ",20", ",", r"row 3, column 'mass': 'Éa \(x\)' has no value"),
         ("sites", "-2.25", "2 C", "row 3, column 'temp': '2 C' is not a number"),
         ("sites", "-2.25", "1e999", "not a usable number"),
+        ("sites", "-2.25", "-3.402823e+38", "not a usable number"),
         ("sites", "4,sand", "4,Sand", "'Sand' is also spelt 'sand'"),
         ("sites", "1.5,clay", "1,5,clay", "row 2: 4 cells under a header of 3"),
         ("sites", "S11,7", "S3,1,clay\nS11,7", "'S3' is also in row 4"),

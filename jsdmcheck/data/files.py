@@ -14,10 +14,12 @@ from typing import Any
 import pandas as pd
 
 from jsdmcheck.errors import InputError, listing, suggest
+from jsdmcheck.limits import require_memory
 from jsdmcheck.text import MAX_TABLE_BYTES, check_readable, read_text
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 DELIMITERS = "\t;,"
+CELL_BYTES, ROW_BYTES = 36, 300  # at the peak of reading
 
 Line = tuple[int, list[str]]  # the row's number as an editor shows it, and its cells
 
@@ -26,6 +28,9 @@ def read_delimited(path: Path) -> tuple[list[Line], str]:
     """The rows, and the delimiter that splits them most evenly."""
     text = read_text(path, MAX_TABLE_BYTES)
     delimiter = max(DELIMITERS, key=lambda candidate: _evenness(text[:500_000], candidate))
+    require_memory(
+        CELL_BYTES * text.count(delimiter) + ROW_BYTES * text.count("\n"), f"Reading {path}"
+    )
     reader = _reader(text, delimiter)
     lines: list[Line] = []
     start = 1

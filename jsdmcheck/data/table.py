@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,7 @@ from jsdmcheck.numerics.arrays import Flags, Floats, Integers
 # Stands for a cell past the end of a short row. Tidied text has no line breaks.
 CUT_SHORT = "\n"
 HEADER_SEARCH = 50
+LARGEST = 1e30  # A value taken from an empty cell of a raster is often -3.4e38.
 
 
 def loosely(name: str) -> str:
@@ -54,8 +55,8 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """The column with this name: spelt exactly so, or else but for case and spacing."""
-        for spell in (files.tidy, loosely):
-            found = [i for i, label in enumerate(self.header) if spell(label) == spell(name)]
+        for spell, columns in self._columns_by_spelling.items():
+            found = columns.get(spell(name), [])
             if len(found) > 1:
                 places = " and ".join(str(i + 1) for i in found)
                 raise InputError(f"{self.source}: columns {places} are both {name!r}. Rename one.")
@@ -121,7 +122,7 @@ class Table:
             return texts.astype(str)
         hint = f"Correct it, or write factor({name}) if this is a category."
         values = self.numbers(column, hint)
-        for row in np.flatnonzero(~np.isfinite(values))[:1]:
+        for row in np.flatnonzero(~(np.abs(values) < LARGEST))[:1]:
             raise self.refuse(row, column, f"{texts[row]!r} is not a usable number. {hint}")
         return values
 
@@ -133,6 +134,14 @@ class Table:
                 row = int(np.argmax(self.cells[:, column] == text))
                 problem = f"{text!r} is also spelt {other!r}. Use one spelling, or distinct names."
                 raise self.refuse(row, column, problem)
+
+    @cached_property
+    def _columns_by_spelling(self) -> dict[Callable[[str], str], dict[str, list[int]]]:
+        index: dict = {files.tidy: {}, loosely: {}}
+        for spell, columns in index.items():
+            for i, label in enumerate(self.header):
+                columns.setdefault(spell(label), []).append(i)
+        return index
 
     @cached_property
     def _marks_in_file(self) -> set[str]:
