@@ -16,7 +16,7 @@ jobs:
           # A repository variable: git+URL@COMMIT, with the URL that you cloned jsdmcheck from.
           JSDMCHECK: ${{ vars.JSDMCHECK }}
         run: pip install "$JSDMCHECK" .
-      - run: jsdmcheck recover design.yaml --engine mine --baseline baseline --out verdict
+      - run: jsdmcheck recover design.yaml --engine mine --baseline baseline --out verdict --overwrite
       - name: Show the summary
         if: ${{ !cancelled() && hashFiles('verdict/SUMMARY.md') != '' }}
         run: cat verdict/SUMMARY.md >> "$GITHUB_STEP_SUMMARY"

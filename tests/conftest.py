@@ -54,6 +54,8 @@ def plugins(tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: theirs\nVersion: 1.2\n")
     names = "exact narrow inflated noisy sampled shifted silent quitter absent"
     points = "".join(f"{name} = their_engines:{name}\n" for name in names.split())
+    points += "example = single_species:fit\n"
+    shutil.copy(ROOT / "examples" / "single_species.py", site)
     (info / "entry_points.txt").write_text(f"[jsdmcheck.engines]\n{points}")
     monkeypatch.syspath_prepend(site)
     yield Path(shutil.copy(ROOT / "tests" / "plugins.py", site / "their_engines.py"))

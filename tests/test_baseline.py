@@ -32,6 +32,7 @@ LABELS = pd.DataFrame(
         "class": ["effect"] * 20 + ["null"] * 9 + ["single"],
         "interpreted": True,
         "signed": True,
+        "effect": True,
     }
 )
 

@@ -9,6 +9,8 @@ import pytest
 from conftest import ROOT
 from helpers import cli
 
+import jsdmcheck
+
 
 def blocks(page, language):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
@@ -88,6 +90,12 @@ def test_the_example_designs_run():
     for number, design in enumerate(blocks("designs.md", "yaml")):
         Path(f"{number}.yaml").write_text(design, encoding="utf-8")
         assert cli("simulate", f"{number}.yaml").exit_code == 0
+
+
+def test_the_example_plugin_recovers_the_averaged_responses(plugins):
+    settings = {"classes": ["popavg"], "design.n_sites": 400}
+    result = jsdmcheck.recover(engine="example", settings=settings, nsim=20, jobs=1)
+    assert result.classes.status.tolist() == ["certified"]
 
 
 def test_every_bundled_design_has_its_verdict_in_the_docs():

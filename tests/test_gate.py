@@ -29,7 +29,7 @@ def judge(rows=20, nsim=100, seed=0, gate=None, truth=None, faults=None, interpr
 
     first = [interpreted] + [True] * (rows - 1)
     labels = pd.DataFrame(
-        {"class": ["a"] + ["b"] * (rows - 1), "interpreted": first, "signed": True}
+        {"class": ["a"] + ["b"] * (rows - 1), "interpreted": first, "signed": True, "effect": True}
     )
     return decide(run, labels, gate or Gate())
 
@@ -125,3 +125,16 @@ def test_shrinkage_shows_in_the_slope():
 def test_a_pooled_rate_knows_that_rows_of_a_replicate_go_together():
     hit = np.repeat(np.arange(100)[:, None] < 30, 50, axis=1)
     assert statistics.rate(hit, np.ones_like(hit)).mcse == pytest.approx(np.sqrt(0.3 * 0.7 / 99))
+
+
+@pytest.mark.parametrize(("spread", "status"), [(0.5, "certified"), (4, "weak")])
+def test_counts_so_skewed_that_no_bias_could_fail_are_not_certified(spread, status):
+    rng = np.random.default_rng(5)
+    truth = rng.lognormal(0, spread, (100, 8))
+    estimate = truth * rng.lognormal(0, spread / 4, truth.shape)
+    values = np.stack([truth, estimate, estimate / np.exp(spread), estimate * np.exp(spread)], 1)
+    replicates = [Replicate(Address(1, i + 1), own, True) for i, own in enumerate(values)]
+    labels = pd.DataFrame({"class": ["abund"] * 8, "interpreted": True, "signed": False})
+    verdict = decide(lambda round: replicates, labels.assign(effect=False), Gate())
+    assert verdict.done and verdict.classes.slope[0] > 0.5
+    assert verdict.classes.status[0] == status

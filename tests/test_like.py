@@ -12,7 +12,7 @@ from jsdmcheck.commands.redraw import mark
 from jsdmcheck.commands.study import Origin
 from jsdmcheck.config.schema import Study
 from jsdmcheck.harness.replicate import Address
-from jsdmcheck.simulator.like import like_scenario, loading_scales
+from jsdmcheck.simulator.like import like_scenario, loading_means, loading_scales
 from jsdmcheck.simulator.plant import plant
 
 
@@ -40,6 +40,16 @@ def test_new_species_come_from_the_fitted_pool(birds):
     assert many.truth.latent_variance.mean() == pytest.approx(
         draws.latent_variance.mean(), rel=0.06
     )
+
+
+def test_loading_means_keep_the_average_association():
+    rng = np.random.default_rng(1)
+    loadings = rng.normal([0.7, 0, 0], [0.4, 0.3, 0.1], (300, 10, 3))
+    omega = loadings @ loadings.swapaxes(1, 2)
+    turned = loadings @ np.linalg.qr(rng.standard_normal((300, 3, 3))).Q
+    average = omega[:, ~np.eye(10, dtype=bool)].mean()
+    assert (loading_means(turned) ** 2).sum() == pytest.approx(average, abs=0.02)
+    assert loading_means(loadings - loadings.mean(axis=1, keepdims=True)).max() == 0
 
 
 def test_loading_scales_ignore_rotation():

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import TINY, cli, options
+from helpers import REGRESSION, TINY, cli, options
 
 import jsdmcheck
 
@@ -14,6 +14,10 @@ def test_power_rises_with_sites_and_names_the_smallest_that_is_enough():
     assert result.curve.width.is_monotonic_decreasing
     assert result.smallest.n_sites.tolist() == [100]
     assert "is 100: power 0.9" in result.summary
+    every = {"vary": {"n_sites": [100]}, "settings": {"gate.effect_size": 0}}
+    overall = jsdmcheck.power(**every, nsim=25, out="out")
+    assert f"over all of them, power is {overall.curve.power[0]:.2f}." in result.summary
+    assert "counts only" not in overall.summary
     same = jsdmcheck.recover(nsim=25, settings={"gate.confirm": False}).rows
     at_100 = result.rows[result.rows.n_sites == 100].drop(columns="n_sites")
     pd.testing.assert_frame_equal(at_100.reset_index(drop=True), same)
@@ -57,3 +61,11 @@ def test_when_every_replicate_fails_power_is_unknown(monkeypatch):
 def test_bad_requests(arguments, message):
     done = cli("power", "--vary", *arguments)
     assert (done.exit_code, message in done.stderr) == (2, True)
+
+
+def test_intercepts_add_nothing_to_the_power_of_their_class(plugins):
+    design = {"design.gamma.intercept.mean": 3}
+    result = jsdmcheck.recover(engine="exact", settings=REGRESSION | design, nsim=20, jobs=1)
+    slopes = result.rows[result.rows.term != "intercept"]
+    expected = (slopes.power * slopes.power_trials).sum() / slopes.power_trials.sum()
+    assert result.classes.power[0] == pytest.approx(expected) and expected < 0.99

@@ -130,7 +130,7 @@ def fit_sentences(fit):
     waic = SimpleNamespace(**fit.record["waic"])  # checked against the draws below
     yield f"WAIC is {waic.waic:,.0f} (standard error {waic.se:.0f})"
     yield f"with {waic.effective_parameters:.0f} effective"
-    yield f"At {waic.influential_sites} sites the log likelihood"
+    yield f"At {waic.influential_sites} of the sites, the log likelihood"
     checks = dict(list(fit.checks.groupby("check")))  # likewise
     pairs, sd = checks["co_occurrence"].outside, checks["richness_sd"].iloc[0]
     yield "The fit simulated 400 communities"

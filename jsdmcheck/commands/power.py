@@ -110,7 +110,7 @@ def power(
                 }
             )
     errors = first_error([replicate for own in fits.values() for replicate in own])
-    summary = "\n".join([headline(found, name, target), *errors])
+    summary = "\n".join([headline(found, name, target, gate.effect_size), *errors])
     return Power(found.rows, found.classes, found.chosen, found.smallest, summary, path)
 
 

@@ -18,7 +18,7 @@ from jsdmcheck.errors import InputError
 from jsdmcheck.fingerprint import content_digest
 from jsdmcheck.harness.communities import CommunityExperiment, template
 from jsdmcheck.limits import require_memory
-from jsdmcheck.model.community import Community
+from jsdmcheck.model.community import INTERCEPT, Community
 from jsdmcheck.simulator.designs import design_scenario
 from jsdmcheck.simulator.like import like_scenario
 from jsdmcheck.simulator.sources import Side, Tabled
@@ -133,7 +133,10 @@ class Plan:
     def labels(self) -> pd.DataFrame:
         rows = self.experiment.rows
         signed = rows.flags(lambda estimand: estimand.signed)
-        return pd.DataFrame(rows.labels(self.community)).assign(signed=signed)
+        table = pd.DataFrame(rows.labels(self.community))
+        # An intercept is easily told from zero, and would flatter the power of its class.
+        intercept = table["class"].isin(["beta", "comm_mean"]) & (table.term == INTERCEPT)
+        return table.assign(signed=signed, effect=signed & ~intercept)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,8 @@ class ChecklistExperiment:
         rows += [(f"map_percentile_{at}", "map", "") for at in PERCENTILES]
         table = pd.DataFrame(rows, columns=["estimand", "class", "term"])
         table.insert(2, "interpreted", True)
-        return table.assign(signed=table["class"] != "map")
+        signed = table["class"] != "map"
+        return table.assign(signed=signed, effect=signed)
 
     def data(self, address: Address, n_species: int = 1) -> PlantedChecklists:
         return plant_checklists(self.design, n_species, generator(self.seed, (*address, 0)))

@@ -7,7 +7,10 @@ import pandas as pd
 
 from jsdmcheck.harness.gate import Verdict
 
-FIGURES = ("power", "power_lower", "power_upper", "bias", "coverage", "width")
+FIGURES = (
+    *("power", "power_lower", "power_upper", "overall_power", "large_effects"),
+    *("bias", "coverage", "width"),
+)
 
 
 @dataclass(frozen=True)

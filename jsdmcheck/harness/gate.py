@@ -13,7 +13,7 @@ from jsdmcheck.harness.statistics import Estimates
 
 MIN_REPLICATES = 20
 THIRD_PASS_ABOVE = 300  # interpreted rows
-WEAK_SLOPE = WEAK_POWER = 0.5
+WEAK_SLOPE = WEAK_POWER = WEAK_ALLOWANCE = 0.5
 
 CERTIFIED, WEAK, FAILED = "certified", "weak", "failed"
 NOT_JUDGED, NOT_INTERPRETED = "not judged", "not interpreted"
@@ -73,14 +73,14 @@ class Verdict:
 
 
 def decide(run_pass: Callable[[int], list[Replicate]], labels: pd.DataFrame, gate: Gate) -> Verdict:
-    """`labels` has each row's class, and whether it is interpreted and signed.
+    """`labels` has each row's class, and whether it is interpreted, signed, and an effect.
 
     Among a hundred rows, one fails by chance in about half of all runs. So an interpreted row
     that fails is tested again on fresh replicates, and fails only if it fails every time.
     """
     passes = [assess(run_pass(1), labels, gate)]
     allowed = (2 + (labels.interpreted.sum() > THIRD_PASS_ABOVE)) if gate.confirm else 1
-    rows = pd.concat([labels.drop(columns="signed"), passes[0].rows], axis=1)
+    rows = pd.concat([labels.drop(columns=["signed", "effect"]), passes[0].rows], axis=1)
     rows["result"] = np.where(rows.passed, "passed", FAILED)
     while (open_rows := rows.interpreted & ~rows.passed).any():
         if len(passes) == allowed or not passes[-1].can_judge:
@@ -104,9 +104,11 @@ def _classes(first: Pass, rows: pd.DataFrame, labels: pd.DataFrame, gate: Gate) 
     records = []
     for name, members in labels.groupby("class", sort=False):
         inside = (labels["class"] == name).to_numpy()
-        figures = statistics.of_class(first.estimates.of(inside), members.signed.all(), gate)
+        figures = statistics.of_class(first.estimates.of(inside), members.effect.to_numpy(), gate)
+        figures["allowed_share"] = statistics.allowed_share(rows[inside & ~labels.signed])
         interpreted, passed = bool(members.interpreted.all()), int(rows.passed[inside].sum())
         weak = bool(figures["slope"] < WEAK_SLOPE or figures["power"] < WEAK_POWER)
+        weak |= figures["allowed_share"] > WEAK_ALLOWANCE
         status = (
             NOT_INTERPRETED if not interpreted
             else NOT_JUDGED if not first.can_judge

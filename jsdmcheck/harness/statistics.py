@@ -111,10 +111,17 @@ def _power(found: Estimates, signed: Flags, gate: Gate) -> dict[str, Floats]:
     constant = np.isclose(found.truth, found.truth[:1], rtol=1e-9, atol=0).all(axis=0)
     constant &= len(found.truth) > 1
     eligible = signed & (np.abs(found.truth) > np.where(constant, 0, gate.effect_size))
-    trials = eligible.sum(axis=0)
+    trials, effects = eligible.sum(axis=0), signed & (found.truth != 0)
     power = (found.detected & eligible).sum(axis=0) / trials
     lower, upper = wilson(power, trials)
-    return {"power": power, "power_lower": lower, "power_upper": upper, "power_trials": trials}
+    return {
+        "power": power,
+        "power_lower": lower,
+        "power_upper": upper,
+        "power_trials": trials,
+        "overall_power": (found.detected & effects).sum(axis=0) / effects.sum(axis=0),
+        "large_effects": trials / effects.sum(axis=0),
+    }
 
 
 def wilson(share: Floats, trials: np.ndarray) -> tuple[Floats, Floats]:
@@ -137,11 +144,14 @@ def rate(hit: Flags, among: Flags) -> Rate:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def of_class(found: Estimates, signed: bool, gate: Gate) -> dict[str, float]:
+def of_class(found: Estimates, signed: Flags, gate: Gate) -> dict[str, float]:
+    """The rates of support are over the rows that are `signed`."""
     size, everything = np.abs(found.truth), np.ones(found.truth.shape, bool)
     rates = {
         "coverage": rate(found.covered, everything),
         "power": rate(found.detected, signed & (size > gate.effect_size)),
+        "overall_power": rate(found.detected, signed & (size > 0)),
+        "large_effects": rate(size > gate.effect_size, signed & (size > 0)),
         "sign_accuracy": rate(found.detected, signed & found.supported & (size > 0)),
         "supported_if_negligible": rate(found.supported, signed & (size < NEGLIGIBLE)),
         "false_positives": rate(found.supported, signed & everything & found.null),
@@ -160,6 +170,14 @@ def of_class(found: Estimates, signed: bool, gate: Gate) -> dict[str, float]:
         "width": (found.upper - found.lower).sum() / count,
         "slope": slope(found)[0],
     }
+
+
+def allowed_share(rows: pd.DataFrame) -> float:
+    """The bias that a typical row of positive quantities could have and pass, over its truth.
+
+    Where a few replicates have enormous counts, they widen the allowance until nothing can fail.
+    """
+    return float((rows.allowance / rows.truth)[rows.truth > 0].median())
 
 
 def slope(found: Estimates) -> tuple[float, float]:

@@ -76,13 +76,13 @@ def entry(purpose: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 @memoise
 def from_python(step: Any) -> Callable:
     """A kernel that Python calls in every run, so that it is worth keeping on disk."""
-    return entry("a small routine")(step.py_func)
+    return entry("")(step.py_func)
 
 
 def _load_or_compile(function: Callable, args: tuple, place: Path, purpose: str) -> Callable:
     compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with cache.checked(place) as intact:
-        if not intact:
+        if purpose and not intact:
             note(f"Compiling {purpose}. This happens once.")
         # The setting is global, and other numba code in this process must not inherit it.
         config: Any = numba.config

@@ -5,12 +5,12 @@ from jsdmcheck.harness.communities import CommunityExperiment
 from jsdmcheck.harness.curves import Curves
 from jsdmcheck.harness.replicate import Experiment
 from jsdmcheck.report.design import design_context
-from jsdmcheck.report.pages import number, render
+from jsdmcheck.report.pages import number, percent, render
 from jsdmcheck.report.recovery_figures import power_curves
 from jsdmcheck.report.style import save, styled
 
 
-def headline(found: Curves, name: str, target: float) -> str:
+def headline(found: Curves, name: str, target: float, effect_size: float) -> str:
     """One line for each combination of the other keys."""
     key, *others = found.keys
     lines = []
@@ -23,13 +23,13 @@ def headline(found: Curves, name: str, target: float) -> str:
             doubt = " The interval includes lower power." if point["power_lower"] < target else ""
             lines.append(
                 f"The smallest {key} tried that gives {name} a power of {target:g}{given} is "
-                f"{point[key]}: {_power(point)}.{doubt}"
+                f"{point[key]}: {_power(point)}.{doubt}{_overall(point, effect_size)}"
             )
         elif len(known):
             best = known.to_dict("records")[-1]
             lines.append(
                 f"No {key} tried gives {name} a power of {target:g}{given}. "
-                f"The best is at {best[key]}: {_power(best)}."
+                f"The best is at {best[key]}: {_power(best)}.{_overall(best, effect_size)}"
             )
         else:
             converged = line.mostly_converged.any()
@@ -43,6 +43,16 @@ def headline(found: Curves, name: str, target: float) -> str:
 def _power(point: dict) -> str:
     value, lower, upper = (number(point[key]) for key in ("power", "power_lower", "power_upper"))
     return f"power {value} (95% interval {lower} to {upper})"
+
+
+def _overall(point: dict, effect_size: float) -> str:
+    if point["large_effects"] == 1:
+        return ""
+    share, power = percent(point["large_effects"]), number(point["overall_power"])
+    return (
+        f" That counts only the {share} of true effects that exceed {effect_size:g}; "
+        f"over all of them, power is {power}."
+    )
 
 
 def power_pages(
@@ -64,7 +74,7 @@ def power_pages(
         study=study,
         name=name,
         keys=found.keys,
-        headline=headline(found, name, target).splitlines(),
+        headline=headline(found, name, target, study.gate.effect_size).splitlines(),
         chosen=found.chosen.to_dict("records"),
         classes=[
             (label, group.to_dict("records"))

@@ -34,6 +34,7 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
         )
     if survey.relatedness is not None and (study.design.n_species or 0) > len(families):
         raise InputError("n_species cannot exceed the number of species in the fit's tree.")
+    means = loading_means(loadings := pooled.levels[SITE_LEVEL]) * (not fixed)
     scenario = Scenario(
         sites=_side(sites, study.design.n_sites, dataset.coding.formula, model.covariates, "site"),
         species=_side(
@@ -45,7 +46,8 @@ def like_scenario(study: Study, dataset: Dataset, draws: Parameters) -> Scenario
         trials=parse_offset(dataset.model.trials),
         gamma=pooled.gamma.mean(axis=0),
         v=pooled.v.mean(axis=0),
-        loading_sd=loading_scales(pooled.levels[SITE_LEVEL]),
+        loading_sd=np.sqrt(np.maximum(loading_scales(loadings) ** 2 - means**2, 0)),
+        loading_mean=tuple(means.tolist()),
         model=with_distances(model, survey.covariates),
         planted_offset=parse_offset(dataset.model.known_part),
         fitted_offset=parse_offset(model.known_part),
@@ -111,6 +113,19 @@ def loading_scales(loadings: Floats) -> Floats:
     singular = np.linalg.svd(loadings, compute_uv=False)
     scales = np.sqrt((singular**2).mean(axis=0) / loadings.shape[1])
     return np.pad(scales, (0, loadings.shape[2] - scales.size))
+
+
+def loading_means(loadings: Floats) -> Floats:
+    """Along those axes: the mean loading that gives two species their average covariance.
+
+    Associations that mostly share a sign are all shrunk one way, a bias that mixed signs hide.
+    """
+    _, m, k = loadings.shape
+    if m < 2 or not k:
+        return np.zeros(k)
+    left, singular, _ = np.linalg.svd(loadings, full_matrices=False)
+    covariance = (singular**2 * (left.sum(axis=1) ** 2 - 1)).mean(axis=0) / (m * (m - 1))
+    return np.pad(np.sqrt(np.maximum(covariance, 0)), (0, k - covariance.size))
 
 
 def _side(table: Tabled, size: int | None, planted: Formula, text: str | None, prefix: str) -> Side:

@@ -17,7 +17,7 @@ from jsdmcheck.numerics.arrays import Floats
 from jsdmcheck.numerics.jit import entry, kernel
 
 
-@entry("the sampler for this kind of model (a minute or so)")
+@entry("the sampler for this kind of model (a minute or two)")
 def advance(
     chain: Chain,
     responses: Responses | None,
