@@ -64,7 +64,7 @@ def test_bad_requests(arguments, message):
 
 
 def test_intercepts_add_nothing_to_the_power_of_their_class(plugins):
-    design = {"design.gamma.intercept.mean": 3}
+    design = {"design.gamma.intercept.mean": 9, "design.residual_sd": 3}
     result = jsdmcheck.recover(engine="exact", settings=REGRESSION | design, nsim=20, jobs=1)
     slopes = result.rows[result.rows.term != "intercept"]
     expected = (slopes.power * slopes.power_trials).sum() / slopes.power_trials.sum()
