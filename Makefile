@@ -24,6 +24,7 @@ bench: $(READY)  ## Time the engines beside their peers. Needs Rscript with unma
 	$(BIN)/python benchmarks/against_glmmtmb.py
 	$(BIN)/python benchmarks/against_gllvm.py $(if $(DATA),--data $(DATA))
 	$(BIN)/python benchmarks/odds_ratios.py
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/against_hmsc.py $(if $(DATA),--data $(DATA)/planted)
 
 schema: $(READY)

@@ -4,6 +4,7 @@ The command runs first, in a new process, so its time includes importing and, wi
 JSDMCHECK_CACHE, compiling. The function is then timed in this process, which has both behind it.
 """
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -106,7 +107,18 @@ def studies(folder, seed):
     timed("the `checklists` design", "sites", lists / "config.yaml", folder)
 
 
-PARTS = {"shapes": shapes, "families": families, "studies": studies}
+def growth(folder, seed):
+    """The same length of run at each size, and only by the command."""
+    for sites, species in ((100, 20), (1000, 20), (10_000, 20), (1000, 200), (10_000, 200)):
+        config = data(folder, seed, "probit", sites, species, -0.3)
+        options = {"settings": {"sampler.draws": 1000}, "jobs": 1, "out": folder / "fit"}
+        seconds, memory = by_command("fit", config, options | {"quiet": True, "overwrite": True})
+        sweep = json.loads((folder / "fit" / "run.json").read_bytes())["cpu_seconds_per_sweep"]
+        label = f"{sites:,} x {species}, {1000 * sweep:.2g} ms a sweep"
+        print(f"| `fit` | {label} | {seconds:.0f} | | {memory:,.0f} |", flush=True)
+
+
+PARTS = {"shapes": shapes, "families": families, "studies": studies, "growth": growth}
 
 
 @click.command(help=__doc__)
