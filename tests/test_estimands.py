@@ -135,9 +135,10 @@ def test_site_likelihood_finds_the_narrow_peak_of_large_counts():
     expected = special.logsumexp(
         np.nansum(cells, axis=2) + stats.norm.logpdf(eta), axis=1
     ) + np.log(3e-4)
-    np.testing.assert_allclose(
-        SiteLikelihood(community)(draw, rng, None, 128)[0], expected, atol=0.06
-    )
+    likelihood = SiteLikelihood(community)
+    found = np.vstack([likelihood(draw, rng, None, 128) for _ in range(100)])
+    np.testing.assert_allclose(found.mean(axis=0), expected, atol=0.015)
+    assert found.std(axis=0).max() < 0.05
 
 
 def test_noise_of_integration_adds_nothing_to_the_penalty_of_waic():
