@@ -1,5 +1,7 @@
 """The command line: options in, one call of a public function, and its result out."""
 
+import atexit
+import gc
 import sys
 import traceback
 from typing import Any
@@ -55,3 +57,7 @@ def main() -> None:
     Exit status: 0 DONE or success; 1 OPEN, a regression, or a fit that did not converge;
     2 bad input; 3 internal error; 130 interrupted.
     """
+    # Importing, compiling and drawing make millions of objects that last. By default Python
+    # searches them for cycles again and again, and once more at exit: a sixth of a small fit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
