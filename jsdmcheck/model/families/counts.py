@@ -178,14 +178,14 @@ class LognormalPoisson(Poisson):
         sd = taylor.exp(0.5 * extra[0])
         omega = wrightomega(at.value + sd.value**2 * y + extra[0].value)
         centre, width = sd.value * y - omega / sd.value, (1 + omega) ** -0.5
-        nodes, weights = (
-            own.reshape(-1, *[1] * omega.ndim) for own in taylor.normal_nodes(EXACT_NODES)
-        )
-        e = centre + width * nodes
-        terms = super().log_density(y, trials, at + sd * e, extra)
-        terms += np.log(weights * width) + (nodes**2 - e**2) / 2
-        top = terms.value.max(axis=0)
-        return taylor.log(taylor.exp(terms - top).map(lambda own: own.sum(axis=0))) + top
+        mode, total = at.value + sd.value * centre, Series({}, at.order)
+        top = y * mode - np.exp(mode) - centre**2 / 2
+        # A method may have nodes of its own, and all pairs of nodes at once overflow the cache.
+        for node, weight in zip(*taylor.normal_nodes(EXACT_NODES), strict=True):
+            e = centre + width * node
+            given = super().log_density(y, trials, at + sd * e, extra)
+            total += taylor.exp(given + (np.log(weight) + (node**2 - e**2) / 2 - top))
+        return taylor.log(total * width) + top
 
     def bound(self, y: Floats, mean: Series, half: Series, extra: list[Series]) -> None:
         return None
