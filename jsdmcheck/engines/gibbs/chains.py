@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from jsdmcheck.engines.gibbs.layout import Layout
+from jsdmcheck.engines.gibbs.shrinkage import sort_if_stuck
 from jsdmcheck.engines.gibbs.start import start_chain, start_detection, start_responses, start_units
 from jsdmcheck.engines.gibbs.state import Chain, Trace
 from jsdmcheck.engines.gibbs.sweep import advance
@@ -34,7 +35,10 @@ class Walker:
         self.detection = start_detection(layout, rng)
 
     def warm_up(self, sweeps: int) -> None:
-        self._run(np.maximum(2 / (np.arange(sweeps) + 4), 0.01), 1, np.empty(0, int))
+        early, late = np.array_split(np.maximum(2 / (np.arange(sweeps) + 4), 0.01), 2)
+        self._run(early, 1, np.empty(0, int))
+        sort_if_stuck(self.chain.factors, self.chain.regressors[self.chain.beta.shape[1] :])
+        self._run(late, 1, np.empty(0, int))
 
     def sample(self, draws: int, thin: int) -> Parameters:
         marks = np.linspace(draws - 1, 0, min(draws, self.most_scored), dtype=int)[::-1]

@@ -7,7 +7,9 @@ import numpy as np
 from jsdmcheck.engines.gibbs.state import Factors, Generator
 from jsdmcheck.numerics import linalg
 from jsdmcheck.numerics.arrays import Singles
-from jsdmcheck.numerics.jit import inline, kernel
+from jsdmcheck.numerics.jit import from_python, inline, kernel
+
+DECISIVE = 10.0  # log odds, which a chain that mixes would hardly ever have against it
 
 
 @inline
@@ -52,6 +54,18 @@ def reorder_factors(factors: Factors, eta: Singles, rng: Generator) -> None:
     for h in range(factors.tau.size):
         if not is_last(factors, h):
             _swap(factors, eta, h, rng)
+
+
+def sort_if_stuck(factors: Factors, eta: Singles) -> None:
+    """Put each level's strongest factors first. This is not reversible, so only for warm-up.
+
+    Two strong factors can arise behind the weak ones. That mode is negligible, but neither can
+    leave it alone, so with many species no exchange of neighbours is ever accepted.
+    """
+    order, log_prior = np.lexsort((factors.tau, factors.level)), from_python(_log_tau_prior)
+    if log_prior(factors._replace(tau=factors.tau[order])) - log_prior(factors) > DECISIVE:
+        for by_factor in (factors.loadings.T, factors.psi.T, factors.tau, factors.range, eta):
+            by_factor[: order.size] = by_factor[order]
 
 
 @inline
