@@ -89,7 +89,8 @@ def response_sentences(fit):
     for column, (name, unit) in enumerate(UNITS.items(), 1):
         raw = fit.stations[name]
         up, down, rest = support(fit.rows.query("`class` == 'popavg' and term == @name"))
-        yield f"{up} of 15 species are more likely to be recorded and {down} less"
+        are = "is" if up == 1 else "are"
+        yield f"{up} of 15 species {are} more likely to be recorded and {down} less"
         yield f"likely. For {rest},"
         average = span(fit.a[..., column].mean(axis=1))
         yield f"one SD of {name} ({raw.std():.3g}{unit}) is {average}."

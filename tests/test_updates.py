@@ -1,5 +1,7 @@
 """Each update's conditional against the model's density, written with dense algebra."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import assert_gaussian, random_community
@@ -219,3 +221,23 @@ def test_the_lognormal_noise_has_the_joint_density_times_its_jacobian():
         slope = (dense(at + 0.05, variance) - dense(at - 0.05, variance)) / 0.1
         np.testing.assert_allclose(out.score, slope, rtol=0.01, atol=0.01)
     assert np.ptp(gaps, axis=0).max() < 2e-3
+
+
+def test_warm_up_frees_strong_factors_from_behind_the_weak_ones():
+    rng = np.random.default_rng(0)
+    latent = rng.standard_normal((400, 2)) @ rng.standard_normal((2, 50))
+    y = 1.0 * (latent + rng.standard_normal(latent.shape) > 0)
+    community = replace(random_community(rng, n=400, m=50), y=y, offset=np.zeros(400))
+    walker = Walker(Layout.of(community, Model(factors=5)), rng)
+    walker.warm_up(300)
+    own, eta = walker.chain.factors, walker.chain.regressors[P:]
+    for by_factor in (own.loadings.T, own.psi.T, own.tau, eta):
+        by_factor[:] = np.roll(by_factor, -2, axis=0)
+
+    def strongest():
+        return set(np.argsort((own.loadings**2).sum(axis=0))[-2:])
+
+    walker.sample(300, thin=1)
+    assert strongest() == {3, 4}
+    walker.warm_up(20)
+    assert strongest() == {0, 1}

@@ -9,7 +9,7 @@ from jsdmcheck.numerics import linalg
 from jsdmcheck.numerics.arrays import Singles
 from jsdmcheck.numerics.jit import from_python, inline, kernel
 
-DECISIVE = 10.0  # log odds, which a chain that mixes would hardly ever have against it
+DECISIVE = 5.0  # log odds. An order with better odds may be a real mode, which R-hat should see.
 
 
 @inline
