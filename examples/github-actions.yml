@@ -10,7 +10,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.14"
       - name: Install jsdmcheck, and this repository's plug-in
         env:
           # A repository variable: git+URL@COMMIT, with the URL that you cloned jsdmcheck from.

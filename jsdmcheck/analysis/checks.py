@@ -84,7 +84,9 @@ def predictive_checks(
         *small, together = statistics(y)
         simulated.append(small)
         pairs.add(together)
-    dispersion, prevalence, sd, richness = map(_compare, real, zip(*simulated, strict=True))
+    dispersion, prevalence, sd, richness = map(
+        _compare, real, zip(*simulated, strict=True), strict=True
+    )
     species = np.array(community.species, object)
     first, second = (species[occurs][side] for side in np.triu_indices(occurs.size, 1))
     pair_table = {"species": first, "species_2": second, "observed": real_pairs}

@@ -26,7 +26,7 @@ class Graph:
     edges: Integers  # (edges, 2)
     lengths: Floats
 
-    def where(self, kept: Flags) -> "Graph":
+    def where(self, kept: Flags) -> Graph:
         return Graph(self.size, self.edges[kept], self.lengths[kept])
 
     def total(self, values: np.ndarray) -> Floats:

@@ -24,9 +24,9 @@ class Holdout:
     elsewhere: Flags  # at no locality or point that the fit saw
 
     @classmethod
-    def of(cls, train: Checklists, test: Checklists, settings: Clustering) -> "Holdout":
+    def of(cls, train: Checklists, test: Checklists, settings: Clustering) -> Holdout:
         plane = earth.equal_area(earth.on_sphere(test.longitude, test.latitude))
-        across = np.ptp(plane, axis=0).max() or np.inf
+        across = float(np.ptp(plane, axis=0).max()) or np.inf
         spacing = settings.hexagon_km or min(USUAL_SPACING, across / FEWEST_ACROSS)
         points = [own.longitude + 1j * own.latitude for own in (test, train)]
         known = np.isin(test.locality, train.locality) | np.isin(points[0], points[1])

@@ -22,7 +22,7 @@ class Locations:
     in_degrees: bool
 
     @classmethod
-    def of(cls, checklists: Checklists, in_degrees: bool = False) -> "Locations":
+    def of(cls, checklists: Checklists, in_degrees: bool = False) -> Locations:
         points, which = np.unique(
             checklists.longitude + 1j * checklists.latitude, return_inverse=True
         )

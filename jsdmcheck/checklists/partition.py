@@ -18,7 +18,7 @@ class Partition:
     tuning: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def by(cls, *keys: np.ndarray, **tuning: float) -> "Partition":
+    def by(cls, *keys: np.ndarray, **tuning: float) -> Partition:
         """A site for each combination of the keys."""
         site = np.zeros(len(keys[0]), np.int64)
         for key in keys:
@@ -34,7 +34,7 @@ class Partition:
     def sizes(self) -> Integers:
         return np.bincount(self.site[self.kept])
 
-    def only(self, kept: Flags) -> "Partition":
+    def only(self, kept: Flags) -> Partition:
         site, kept = np.full(self.site.size, DROPPED), kept & self.kept
         site[kept] = pd.factorize(self.site[kept])[0]
         return Partition(site, self.tuning)

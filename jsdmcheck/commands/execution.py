@@ -14,7 +14,7 @@ from jsdmcheck.report.pages import plural
 from jsdmcheck.storage.folder import Folder, claim
 from jsdmcheck.storage.formats import FORMAT_VERSION, json_bytes
 
-Places = str | Path | Sequence[str | Path] | None
+type Places = str | Path | Sequence[str | Path] | None
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Execution:
     @classmethod
     def of(
         cls, jobs: int, scheduler: str | None, shard: str | None, merge: Places, passes: int = 1
-    ) -> "Execution":
+    ) -> Execution:
         places = [merge] if isinstance(merge, str | Path) else merge or ()
         if shard is not None and places:
             raise InputError("Give --shard or --merge, not both.")

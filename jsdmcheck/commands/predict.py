@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,8 +27,8 @@ from jsdmcheck.storage.formats import csv_bytes
 
 FILES = ("map.png", "map.pdf", "pairs.csv", "richness.csv", "predictions.csv")
 MOST_PAIR_ROWS = 2_000_000
-Source: TypeAlias = str | Path | pd.DataFrame
-Tables = dict[str, pd.DataFrame]
+type Source = str | Path | pd.DataFrame
+type Tables = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from jsdmcheck.progress import verbose
 MIN_DRAWS = 50
 NSIM = 40
 
-Check = tuple[str, bool, str]
+type Check = tuple[str, bool, str]
 
 
 def selftest(

@@ -45,7 +45,7 @@ class Origin:
             raise InputError("Give a design or --like, not both.")
 
     @cached_property
-    def saved(self) -> "SavedFit | None":
+    def saved(self) -> SavedFit | None:
         if self.like is None:
             return None
         from jsdmcheck.storage.fits import load_fit
@@ -68,7 +68,7 @@ class Origin:
         model = MODEL_OF.get(self.engine or "")
         return settings | {"model.engine": model} if model else settings
 
-    def variants(self, changes: Settings | None = None) -> "list[Variant]":
+    def variants(self, changes: Settings | None = None) -> list[Variant]:
         """One plan or, for checklists, one for each method and the control, after its labels."""
         if not isinstance(study := self.study(changes), ChecklistStudy):
             return [({}, self.plan(changes))]
@@ -76,7 +76,7 @@ class Origin:
 
         return [({"method": e.method}, MethodPlan(study, e, e.labels)) for e in experiments(study)]
 
-    def plan(self, changes: Settings | None = None) -> "Plan":
+    def plan(self, changes: Settings | None = None) -> Plan:
         if isinstance(study := self.study(changes), ChecklistStudy):
             raise InputError("This needs the design of a community, and not one of checklists.")
         if self.saved:
@@ -142,11 +142,11 @@ class Plan:
 @dataclass(frozen=True)
 class MethodPlan:
     study: ChecklistStudy
-    experiment: "ChecklistExperiment"
+    experiment: ChecklistExperiment
     labels: pd.DataFrame
 
 
-Variant = tuple[dict[str, str], Plan | MethodPlan]
+type Variant = tuple[dict[str, str], Plan | MethodPlan]
 
 
 def require_room(plan: Plan | MethodPlan) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import NoneType
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -24,10 +24,9 @@ TABLE_KEYS = (
 # A wheel carries the designs inside the package; in a clone they are beside it.
 DESIGNS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
 
-Source = str | Path | Mapping[str, Any]
-Settings = Mapping[str, Any]  # dotted keys, as in --set
-C = TypeVar("C", bound=Run)
-Location = tuple[str | int, ...]
+type Source = str | Path | Mapping[str, Any]
+type Settings = Mapping[str, Any]  # dotted keys, as in --set
+type Location = tuple[str | int, ...]
 
 
 class _Loader(yaml.SafeLoader):
@@ -86,7 +85,7 @@ def load_analysis(source: Source, settings: Settings) -> Analysis:
     return load(Analysis, source, settings)
 
 
-def load(schema: type[C], source: Source, settings: Settings) -> C:
+def load[C: Run](schema: type[C], source: Source, settings: Settings) -> C:
     content, lines, origin = _content(source, settings)
     try:
         return schema.model_validate(content)

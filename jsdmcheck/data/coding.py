@@ -37,7 +37,7 @@ class Coding:
     columns: list[Column] = field(default_factory=list)
 
     @classmethod
-    def learn(cls, formula: Formula, variables: Variables, rows: Sequence[str]) -> "Coding":
+    def learn(cls, formula: Formula, variables: Variables, rows: Sequence[str]) -> Coding:
         """`rows` names the sites or species, for messages."""
         coding = cls(formula)
         for piece in formula.expressions:
@@ -45,7 +45,7 @@ class Coding:
             if piece.is_category or values.dtype.kind != "f":
                 coding.levels[piece.label] = _levels(piece, values)
         columns, raw = coding._raw(variables, rows)
-        coding.columns = list(map(_with_scale, columns, raw.T))
+        coding.columns = list(map(_with_scale, columns, raw.T, strict=True))
         if len(set(coding.names)) < len(columns):
             raise InputError(f"Two model columns share a name in {listing(coding.names)}.")
         return coding

@@ -60,7 +60,7 @@ class Dataset:
     visit_coding: Coding | None
 
     @classmethod
-    def build(cls, survey: Survey, model: Model) -> "Dataset":
+    def build(cls, survey: Survey, model: Model) -> Dataset:
         formula = parse_formula(model.covariates, list(survey.covariates))
         trait_formula = parse_formula(model.trait_formula, list(survey.traits))
         coding = Coding.learn(formula, survey.covariates, survey.sites)
@@ -107,7 +107,7 @@ class Dataset:
         """The geometric mean, which is the area of the mean site."""
         return float(np.exp(self.log_areas(self.survey.covariates, self.survey.sites).mean()))
 
-    def for_area(self, area: float) -> "Dataset":
+    def for_area(self, area: float) -> Dataset:
         """For predictions in plots of one size."""
         if not self.model.area:
             raise InputError("--area needs a fit with model.area. This one says nothing of areas.")

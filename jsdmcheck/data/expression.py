@@ -16,7 +16,7 @@ import numpy as np
 from jsdmcheck.errors import InputError, listing, suggest
 
 # A column of floats, or of text for a category, under each variable's name.
-Variables = Mapping[str, np.ndarray]
+type Variables = Mapping[str, np.ndarray]
 
 MAX_LENGTH = 5000
 TOKEN = re.compile(
@@ -28,7 +28,7 @@ TOKEN = re.compile(
     |(?P<symbol>\*\*|%in%|[<>=!]=|\S))""",
     re.VERBOSE,
 )
-Token = tuple[str, str]  # kind, text
+type Token = tuple[str, str]  # kind, text
 
 
 def _log(x: np.ndarray, base: float = np.e) -> np.ndarray:
@@ -107,7 +107,7 @@ def parse_expression(tokens: Sequence[Token]) -> Expression:
     source = " ".join(_as_python(kind, word, variables) for kind, word in tokens)
     try:
         tree = ast.parse(source, mode="eval").body
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError, RecursionError, MemoryError:
         raise InputError(f"Cannot read {label!r}: check its brackets and operators.") from None
     if not (isinstance(tree, ast.Call) and tokens[0][1] in CATEGORY_FUNCTIONS):
         return Expression(label, tree, variables)

@@ -21,7 +21,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 DELIMITERS = "\t;,"
 CELL_BYTES, ROW_BYTES = 36, 300  # at the peak of reading
 
-Line = tuple[int, list[str]]  # the row's number as an editor shows it, and its cells
+type Line = tuple[int, list[str]]  # the row's number as an editor shows it, and its cells
 
 
 def read_delimited(path: Path) -> tuple[list[Line], str]:

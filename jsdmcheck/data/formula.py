@@ -10,7 +10,7 @@ from jsdmcheck.errors import InputError
 MAX_TERMS = 200
 SYMBOLS = {"+", "-", "*", ":", "/", "^", "**", "(", ")", "%in%"}
 
-Term = tuple[Expression, ...]
+type Term = tuple[Expression, ...]
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _expand(words: list[str], text: str) -> list[list[int]]:
 
     try:
         terms = formulaic.SimpleFormula.from_spec(" ".join(words))
-    except (formulaic.errors.FormulaicError, RecursionError):
+    except formulaic.errors.FormulaicError, RecursionError:
         raise InputError(f"Cannot read the formula {text!r}: check its operators.") from None
     factors = [[factor.expr for factor in term.factors] for term in terms]
     if ["1"] not in factors:

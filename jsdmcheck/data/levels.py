@@ -22,7 +22,7 @@ DISTANCES = (0.03, 0.1)  # of the extent
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 COORDINATE_FORMS = "decimal numbers, or dates written as 2024-05-31"
 
-Groupings = Mapping[str, Grouping]
+type Groupings = Mapping[str, Grouping]
 
 
 def level_columns(groupings: Groupings) -> list[str]:

@@ -130,4 +130,4 @@ def _scale(values: Floats, species: str, model: Model) -> tuple[float, float]:
         raise InputError(
             f"{species!r} never varies, so a Gaussian model cannot fit it. Leave it out."
         )
-    return recorded.mean(), recorded.std(ddof=1)
+    return float(recorded.mean()), float(recorded.std(ddof=1))

@@ -47,10 +47,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def take(self, rows: Sequence[int] | np.ndarray) -> "Table":
+    def take(self, rows: Sequence[int] | np.ndarray) -> Table:
         return replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
-    def only(self, columns: Sequence[int]) -> "Table":
+    def only(self, columns: Sequence[int]) -> Table:
         return replace(self, header=[self.header[i] for i in columns], cells=self.cells[:, columns])
 
     def find(self, name: str) -> int | None:

@@ -27,7 +27,7 @@ class Entrant:
         """The median, since each worker's first fit also loads code."""
         return pd.Series([replicate.seconds for replicate in self.replicates]).median()
 
-    def side(self, data_sets: Sequence[int], rows: Integers) -> "Side":
+    def side(self, data_sets: Sequence[int], rows: Integers) -> Side:
         chosen = [self.replicates[i] for i in data_sets]
         values = np.array([own.values for own in chosen])[..., rows]
         mcse = np.array([np.broadcast_to(own.mcse, len(self.labels)) for own in chosen])

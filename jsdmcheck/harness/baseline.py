@@ -112,7 +112,7 @@ class _Pair:
         before, by_replicate = self.before.bias.mean(), self.now.error.mean(axis=1)
         now, error = by_replicate.mean(), _mcse(by_replicate)
         p = self.larger(abs(before), self.error_before(error), abs(now), error)
-        return Change("bias", before, now, float(p))
+        return Change("bias", before, float(now), float(p))
 
     def row_bias(self) -> Change:
         """Biases of opposite sign cancel in the mean, and one row's is lost in it."""
@@ -134,7 +134,7 @@ class _Pair:
         # A baseline that was low by luck also had a low spread, so its own is not used.
         error_before = error * (self.sizes[1] / self.sizes[0]) ** 0.5
         p = self.larger(before, error_before, now, error)
-        return Change("RMSE", before**0.5, now**0.5, float(p))
+        return Change("RMSE", before**0.5, float(now**0.5), float(p))
 
     def misses(self, rows: Flags, least: float) -> tuple[float, float, float]:
         """The share of intervals that missed then and now, and the p-value."""

@@ -23,7 +23,7 @@ _preparing = threading.Lock()
 
 
 @contextmanager
-def connected(address: str) -> Iterator["Cluster"]:
+def connected(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError:

@@ -33,7 +33,7 @@ class CommunityExperiment:
     seed: int
 
     @classmethod
-    def of(cls, scenario: Scenario, study: Study, engine: Selected) -> "CommunityExperiment":
+    def of(cls, scenario: Scenario, study: Study, engine: Selected) -> CommunityExperiment:
         rows = identified_rows(scenario, template(scenario, study.seed))
         rng = generator(study.seed if study.rows_seed is None else study.rows_seed, ROWS)
         chosen = rows.where(rows.sample(study.rows_per_class, rng))

@@ -12,7 +12,7 @@ from jsdmcheck.harness.store import Store
 from jsdmcheck.limits import require_memory
 from jsdmcheck.progress import note
 
-Known = Mapping[tuple[str, Address], Replicate]  # by the experiment's key, and the address
+type Known = Mapping[tuple[str, Address], Replicate]  # by the experiment's key, and the address
 
 
 class Workers(Protocol):

@@ -26,7 +26,7 @@ class Shard:
     passes: int = 1
 
     @classmethod
-    def parse(cls, text: str, passes: int) -> "Shard":
+    def parse(cls, text: str, passes: int) -> Shard:
         found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip())
         if not found or not 1 <= int(found[1]) <= int(found[2]):
             raise InputError(f"Name a shard as I/N, with I from 1 to N, such as 3/8, not {text!r}.")

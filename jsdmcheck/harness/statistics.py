@@ -24,7 +24,7 @@ class Estimates:
     lower: Floats
     upper: Floats
 
-    def of(self, rows: Flags) -> "Estimates":
+    def of(self, rows: Flags) -> Estimates:
         return Estimates(*(array[:, rows] for array in vars(self).values()))
 
     @property
@@ -124,7 +124,7 @@ def _power(found: Estimates, signed: Flags, gate: Gate) -> dict[str, Floats]:
     }
 
 
-def wilson(share: Floats, trials: np.ndarray) -> tuple[Floats, Floats]:
+def wilson(share: Floats | float, trials: np.ndarray) -> tuple[Floats, Floats]:
     """The 95% score interval of a proportion."""
     k = Z_95**2 / trials
     half = np.sqrt(k * share * (1 - share) + k**2 / 4)

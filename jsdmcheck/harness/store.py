@@ -27,7 +27,7 @@ class Store:
                     return None
                 scalars = {name: file[name].item() for name in SCALARS}
                 return Replicate(address, **{name: file[name] for name in ARRAYS}, **scalars)
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile, RuntimeError):
+        except OSError, ValueError, KeyError, EOFError, BadZipFile, RuntimeError:
             return None
 
     def save(self, replicate: Replicate) -> None:

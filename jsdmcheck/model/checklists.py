@@ -24,5 +24,5 @@ class Checklists:
     def __len__(self) -> int:
         return len(self.y)
 
-    def at(self, rows: np.ndarray) -> "Checklists":
+    def at(self, rows: np.ndarray) -> Checklists:
         return replace(self, **{k: v[rows] for k, v in vars(self).items() if v is not None})

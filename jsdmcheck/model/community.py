@@ -68,13 +68,13 @@ class Community:
         """The level over which each species has a short-range process, in place of white noise."""
         return next((own for own in self.levels if own.space and own.space.short_range), None)
 
-    def at(self, sites: Selection) -> "Community":
+    def at(self, sites: Selection) -> Community:
         """The same species at some of the sites."""
         by_site = {name: getattr(self, name)[sites] for name in ("y", "x", "offset", "trials")}
         levels = tuple(level.at(sites) for level in self.levels)
         return replace(self, **by_site, levels=levels, visits=self.visits and self.visits.at(sites))
 
-    def simulate(self, draw: Parameters, rng: np.random.Generator) -> "Community":
+    def simulate(self, draw: Parameters, rng: np.random.Generator) -> Community:
         """New records, with new factors at every level. What was not surveyed stays missing."""
         columns, fixed = self.columns, self.offset[:, None] + self.x @ draw.beta.T
         for level in self.levels:

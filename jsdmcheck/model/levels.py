@@ -8,7 +8,7 @@ import numpy as np
 from jsdmcheck.model.space import Space
 from jsdmcheck.numerics.arrays import Flags, Floats, Integers, Singles
 
-Selection = Integers | Flags | slice
+type Selection = Integers | Flags | slice
 
 
 class Placement(NamedTuple):
@@ -17,7 +17,7 @@ class Placement(NamedTuple):
     unit: Integers  # (sites,); -1 for a unit that the fit has not seen
     points: Floats | None = None  # (sites, axes)
 
-    def at(self, sites: Selection) -> "Placement":
+    def at(self, sites: Selection) -> Placement:
         return Placement(self.unit[sites], None if self.points is None else self.points[sites])
 
 
@@ -45,7 +45,7 @@ class Level:
         """Whether each column is the same throughout every unit."""
         return (by_site == by_site[self.first_sites[self.unit_of]]).all(axis=0)
 
-    def at(self, sites: Selection) -> "Level":
+    def at(self, sites: Selection) -> Level:
         kept, unit_of = np.unique(self.unit_of[sites], return_inverse=True)
         space = self.space and replace(self.space, points=self.space.points[kept])
         return Level(self.name, unit_of, space)

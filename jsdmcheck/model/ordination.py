@@ -35,7 +35,7 @@ class AxisDraws(NamedTuple):
     spread: Floats  # (draws, axes, standard normals)
     curvature: Floats
 
-    def aligned(self, covariance: Floats, reliable: Flags) -> "AxisDraws":
+    def aligned(self, covariance: Floats, reliable: Flags) -> AxisDraws:
         """Whiten, turn the first to its principal axes, and match the rest to it by Procrustes.
 
         `covariance` is that of the scores in each draw. Only `reliable` species have a say.

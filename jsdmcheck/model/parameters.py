@@ -25,7 +25,7 @@ class Parameters:
     ranges: Mapping[str, Floats] = field(default_factory=dict)  # of spatial levels, (..., factors)
     rho: Floats | None = None  # (...): the phylogenetic signal
     # Detection is a small model of the same form: its beta are pooled about its gamma.
-    detection: "Parameters | None" = None
+    detection: Parameters | None = None
     # The factors of the levels beside the sites, (..., units, factors). Few draws keep them.
     scores: Mapping[str, Floats] = field(default_factory=dict)
     clusters: np.ndarray | None = None  # (..., species): labels, which mean nothing between draws
@@ -49,7 +49,7 @@ class Parameters:
         """A level without space has independent units, as a range of zero gives."""
         return self.ranges.get(level, np.zeros_like(self.levels[level][..., 0, :]))
 
-    def map(self, function: Callable[..., Floats], *others: "Parameters") -> "Parameters":
+    def map(self, function: Callable[..., Floats], *others: Parameters) -> Parameters:
         """Apply a function to each array, along with its counterparts in `others`."""
 
         def apply(first: Any, *rest: Any) -> Any:
@@ -62,11 +62,11 @@ class Parameters:
         records = (self, *others)
         return Parameters(*(apply(*(getattr(r, f.name) for r in records)) for f in fields(self)))
 
-    def each(self) -> Iterator["Parameters"]:
+    def each(self) -> Iterator[Parameters]:
         """The single draws of a pooled record."""
         return (self.map(itemgetter(draw)) for draw in range(len(self.beta)))
 
-    def pooled(self, most: int | None = None) -> "Parameters":
+    def pooled(self, most: int | None = None) -> Parameters:
         """The chains end to end on one axis, evenly thinned to at most `most` draws."""
         count = int(np.prod(self.shape))
         stride = -(-count // most) if most else 1

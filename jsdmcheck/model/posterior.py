@@ -25,7 +25,7 @@ class Known(NamedTuple):
     mean: Singles
     variance: Singles
 
-    def of_draw(self, draw: int) -> "Known":
+    def of_draw(self, draw: int) -> Known:
         return Known(self.mean[..., draw], self.variance[..., draw])
 
 
@@ -107,7 +107,7 @@ class Posterior:
         }
 
     @cached_property
-    def detection(self) -> "Posterior":
+    def detection(self) -> Posterior:
         assert self.parameters.detection is not None
         return Posterior(self.parameters.detection, self.community)
 
@@ -205,7 +205,7 @@ class Posterior:
         """A function of each of those slices, in order."""
         return in_threads(function, self.blocks(length), self.threads)
 
-    def at_most(self, draws: int) -> "Posterior":
+    def at_most(self, draws: int) -> Posterior:
         return replace(self, parameters=self.parameters.pooled(draws))
 
     def draws_last(self, array: Floats) -> Floats:

@@ -26,14 +26,14 @@ class Rows:
     @classmethod
     def of(
         cls, community: Community, without: Collection[str] = (), also: Collection[str] = ()
-    ) -> "Rows":
+    ) -> Rows:
         names = [name for name, own in ESTIMANDS.items() if name in also or not own.optional]
         every = {name: ESTIMANDS[name].index(community) for name in names if name not in without}
         interpreted = tuple(name for name in every if ESTIMANDS[name].is_interpreted(community))
         return cls({name: index for name, index in every.items() if len(index)}, interpreted)
 
     @classmethod
-    def fitted(cls, community: Community, model: Model, without: Collection[str] = ()) -> "Rows":
+    def fitted(cls, community: Community, model: Model, without: Collection[str] = ()) -> Rows:
         """Without the rows that are 0, or 0 / 0, for want of factors."""
         plain = not all(family.has_residual for family in community.columns.families)
         empty = ["rescor"] + ["latent_sd"] * plain
@@ -58,7 +58,7 @@ class Rows:
         index = rows.classes["levelcor"]
         return replace(rows, classes=rows.classes | {"levelcor": index[index[:, 0] > 0]})
 
-    def _by_likelihood(self, community: Community, model: Model) -> "Rows":
+    def _by_likelihood(self, community: Community, model: Model) -> Rows:
         """Only what such a model estimates: it has a species pool only for random slopes."""
         kept = set(self.classes) - {"rescor"} - (set() if model.all_factors else {"latcor"})
         if not model.describes_new_sites:
@@ -97,7 +97,7 @@ class Rows:
         """Mark at most `most` rows of each class."""
         return np.concatenate([rng.permutation(len(i)) < most for i in self.classes.values()])
 
-    def where(self, keep: Flags) -> "Rows":
+    def where(self, keep: Flags) -> Rows:
         ends = np.cumsum([len(index) for index in self.classes.values()])
         parts = zip(self.classes.items(), np.split(keep, ends[:-1]), strict=True)
         return Rows(
@@ -123,7 +123,11 @@ class Rows:
                 axis.removeprefix("visit_"): list(np.array(names_of(community, axis), object)[at])
                 for axis, at in zip(estimand.axes, index.T, strict=True)
             }
-            named = map(estimand.label.format, *parts.values()) if parts else [estimand.label]
+            named = (
+                map(estimand.label.format, *parts.values(), strict=True)
+                if parts
+                else [estimand.label]
+            )
             columns["estimand"] += named
             columns["class"] += [name] * count
             columns["interpreted"] += [name in self.interpreted] * count

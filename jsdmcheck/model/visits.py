@@ -33,11 +33,11 @@ class Visits:
         """Likewise, the log chance of exactly these records."""
         return self._by_site(log_expit((2 * self.y - 1) * (self.x @ alpha.T)))
 
-    def simulate(self, present: Floats, alpha: Floats, rng: np.random.Generator) -> "Visits":
+    def simulate(self, present: Floats, alpha: Floats, rng: np.random.Generator) -> Visits:
         seen = rng.random(self.y.shape) < expit(self.x @ alpha.T)
         return replace(self, y=present[self.site] * seen + 0 * self.y)
 
-    def at(self, sites: Selection) -> "Visits":
+    def at(self, sites: Selection) -> Visits:
         """A site that is chosen twice has its visits twice."""
         chosen = np.arange(self.n_sites)[sites]
         rows, site = visits_of(self.site, self.n_sites, chosen)

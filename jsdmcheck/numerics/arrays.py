@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
-Singles = NDArray[np.float32]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+type Floats = NDArray[np.floating]
+type Singles = NDArray[np.float32]
+type Integers = NDArray[np.int64]
+type Flags = NDArray[np.bool_]

@@ -6,16 +6,13 @@ from functools import cache as memoise
 from functools import wraps
 from pathlib import Path
 from threading import Lock
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.registry import CPUDispatcher
 
 from jsdmcheck.numerics import cache
 from jsdmcheck.progress import note
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _OPTIONS: dict[str, Any] = {
     # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
@@ -39,17 +36,17 @@ class _Step(CPUDispatcher):
         return self._callable(*args)
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """A step of compiled code. It cannot allocate, which spares it all reference counting."""
     return cast(Callable[P, R], _Step(function))
 
 
-def inline(function: Callable[P, R]) -> Callable[P, R]:
+def inline[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that is pasted into its callers, because it is tiny or in the innermost loop."""
     return cast(Callable[P, R], _Step(function, forceinline=True))
 
 
-def entry(purpose: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def entry[**P, R](purpose: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """A function that Python calls: it releases the GIL, and its machine code is kept on disk.
 
     An optional part is an argument that may be None. Code for it is then not compiled at all, and

@@ -11,7 +11,7 @@ from jsdmcheck.numerics import linalg
 from jsdmcheck.numerics.arrays import Floats, Integers, Singles
 from jsdmcheck.numerics.jit import entry, inline, kernel
 
-Indices = NDArray[np.uint32]  # unsigned, so that compiled code need not test for negative ones
+type Indices = NDArray[np.uint32]  # unsigned, so that compiled code need not test for negative ones
 
 
 class Neighbours(NamedTuple):

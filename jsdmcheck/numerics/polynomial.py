@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-Monomial = tuple[int, ...]  # its variables in order, each as often as its power
+type Monomial = tuple[int, ...]  # its variables in order, each as often as its power
 
 
 class Polynomial:

@@ -26,7 +26,7 @@ class Series(Polynomial):
         self.terms, self.order = terms, order
 
     @classmethod
-    def variable(cls, number: int | None, value: Floats, order: int) -> "Series":
+    def variable(cls, number: int | None, value: Floats, order: int) -> Series:
         """Without a number, it is a constant."""
         return cls({(): value} | ({} if number is None or not order else {(number,): 1}), order)
 
@@ -34,10 +34,10 @@ class Series(Polynomial):
     def value(self) -> Floats:
         return self.terms[()]
 
-    def up_to(self, order: int) -> "Series":
+    def up_to(self, order: int) -> Series:
         return Series({m: own for m, own in self.terms.items() if len(m) <= order}, order)
 
-    def compose(self, *derivatives: Any) -> "Series":
+    def compose(self, *derivatives: Any) -> Series:
         """f(self), given f and its derivatives at the value. Any may be a function to call."""
         change = self._like({monomial: own for monomial, own in self.terms.items() if monomial})
         total, power = self._like({(): derivatives[0]}), change

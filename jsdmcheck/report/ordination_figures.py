@@ -19,7 +19,7 @@ from jsdmcheck.report.terms import Wording
 MOST_SETS, MOST_SPECIES, MOST_NAMED_SITES, MOST_REGIONS = 3, 15, 50, 100
 RADIUS_95 = 2.4477  # of a standard normal in the plane
 FADED = "#E8A880"
-Labels = Callable[[], None]
+type Labels = Callable[[], None]
 
 
 def ordination(findings: Estimated, words: Wording) -> Figure | None:
@@ -96,7 +96,7 @@ def _sites(panel: Axes, findings: Estimated, own: Ordination, title: str) -> Lab
 
 def _biplot(panel: Axes, findings: Estimated, own: Ordination) -> Labels:
     community, scores = findings.dataset.community, own.scores[:, :2]
-    reach = np.quantile(np.linalg.norm(scores, axis=1), 0.95)
+    reach = float(np.quantile(np.linalg.norm(scores, axis=1), 0.95))
     panel.plot(*scores.T, "o", color="#BBBBBB", ms=2.5 if len(scores) <= 300 else 1, mew=0)
     species, points = _leading_species(own, reach)
     panel.plot(*points.T, "^", color=BLUE, ms=4, mew=0)

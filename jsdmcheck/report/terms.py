@@ -15,7 +15,7 @@ class Wording:
     detection: bool = False  # then the model describes presence, not records
 
     @classmethod
-    def of(cls, dataset: Dataset, record: dict) -> "Wording":
+    def of(cls, dataset: Dataset, record: dict) -> Wording:
         return cls(record["units"], dataset.community.columns, dataset.community.visits is not None)
 
     @property

@@ -31,7 +31,7 @@ class Landscape:
     phases: Floats
 
     @classmethod
-    def draw(cls, design: ChecklistDesign, rng: np.random.Generator) -> "Landscape":
+    def draw(cls, design: ChecklistDesign, rng: np.random.Generator) -> Landscape:
         """Waves whose frequencies are Cauchy add up to an exponential correlation."""
         count = len(slopes(design.occupancy))
         frequencies = rng.standard_normal((count, 2, WAVES)) / design.habitat_range

@@ -81,7 +81,7 @@ def _draw_visits(
     fieldwork: Fieldwork, sites: Sample, species: Species, rng: np.random.Generator
 ) -> tuple[Sample, Visits]:
     rows, site = visits_of(
-        fieldwork.site, 1 + max(fieldwork.site.max(), sites.rows.max()), sites.rows
+        fieldwork.site, 1 + int(max(fieldwork.site.max(), sites.rows.max())), sites.rows
     )
     sample, y = fieldwork.visits.draw(rng).at(rows), np.zeros((rows.size, species.traits.rows.size))
     if fieldwork.looked is not None:

@@ -73,7 +73,7 @@ class Sample:
     fitted_terms: tuple[str, ...]
     fitted_columns: list[Column]
 
-    def at(self, rows: Integers) -> "Sample":
+    def at(self, rows: Integers) -> Sample:
         variables = {name: values[rows] for name, values in self.variables.items()}
         arrays = {name: getattr(self, name)[rows] for name in ("rows", "planted", "fitted")}
         return replace(self, names=[self.names[row] for row in rows], variables=variables, **arrays)

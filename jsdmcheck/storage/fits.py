@@ -58,7 +58,7 @@ class SavedFit:
     def _optional(self, name: str) -> dict:
         try:
             return json.loads((self.folder / name).read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return {}
 
 
@@ -152,6 +152,6 @@ def _read_record(folder: Path) -> dict:
         if (found := record["format_version"]) <= FORMAT_VERSION:
             Config.model_validate(record["config"])
             return record
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is damaged. Restore it, or run fit again.") from None
     raise InputError(f"{path} has format {found}, from a newer jsdmcheck. Upgrade to open it.")

@@ -134,5 +134,5 @@ def claim(
 def _read_manifest(path: Path) -> Manifest | None:
     try:
         return Manifest.model_validate_json((path / MANIFEST).read_bytes())
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         return None

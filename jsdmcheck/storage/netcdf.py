@@ -16,7 +16,7 @@ from jsdmcheck.numerics.diagnostics import Summary
 DRAW = ("chain", "draw")
 SCORED, POINT = "posterior_with_scores", "maximum_likelihood"
 MAXIMUM, SUMMARY, AXES = "likelihood", "estimates", "ordination_"
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 def netcdf_bytes(dataset: Dataset, fit: Fit) -> bytes:

@@ -67,7 +67,7 @@ def _read_record(path: Path) -> Record:
         content = json.loads(path.read_bytes())
         if (found := content["format_version"]) <= FORMAT_VERSION:
             return Record.model_validate(content)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is damaged. {AGAIN}") from None
     raise InputError(f"{path} has format {found}, from a newer jsdmcheck. Upgrade to open it.")
 
@@ -75,7 +75,7 @@ def _read_record(path: Path) -> Record:
 def _design_of_run(path: Path) -> dict[str, Any]:
     try:
         return design_record(DesignStudy.model_validate(json.loads(path.read_bytes())["config"]))
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         raise InputError(
             f"{path.parent} is from before version 0.3, and has no run.json that gives its design. "
             f"So it cannot be shown to share this one. {AGAIN}"
@@ -86,7 +86,7 @@ def _read_rows(path: Path, record: Record) -> pd.DataFrame:
     kinds = {"estimand": str, "class": str, "interpreted": bool} | dict.fromkeys(FIGURES, float)
     try:
         rows = pd.read_csv(path, dtype=kinds)[list(kinds)].set_index("estimand")
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise InputError(f"{path} is damaged. {AGAIN}") from None
     sizes = {name: own.rows for name, own in record.classes.items()}
     interpreted = rows[rows.interpreted]

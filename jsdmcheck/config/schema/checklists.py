@@ -34,7 +34,7 @@ class Season(NamedTuple):
     last: date
 
     @classmethod
-    def of(cls, text: str) -> "Season":
+    def of(cls, text: str) -> Season:
         year = re.fullmatch(r"\d{4}", text)
         ends = (f"{text}-01-01", f"{text}-12-31") if year else text.partition(" to ")[::2]
         try:

@@ -32,7 +32,7 @@ EARLIER_NAMES = {"protocol_type": PROTOCOL, "project_code": "project_identifiers
 # Any other category is a species or part of one, and its names are already the species'.
 NOT_ONE_SPECIES = ("spuh", "slash", "hybrid")
 
-Scope = Callable[[Table], Flags]  # the rows within the seasons and the region
+type Scope = Callable[[Table], Flags]  # the rows within the seasons and the region
 
 
 def is_ebird(source: object) -> bool:
@@ -89,8 +89,8 @@ def _read_events(path: Path, used: Sequence[str], scope: Scope) -> tuple[Table, 
     for part in _stream(path, list(dict.fromkeys([*OF_EVENTS, *wanted]))):
         inside, complete = scope(part), _is_complete(part)
         parts.append(part.take(inside & complete))
-        counts["Outside the seasons or the region"] += (~inside).sum()
-        counts["Without all species reported, so with no zeros"] += (inside & ~complete).sum()
+        counts["Outside the seasons or the region"] += int((~inside).sum())
+        counts["Without all species reported, so with no zeros"] += int((inside & ~complete).sum())
         if sum(map(len, parts)) > MAX_CHECKLISTS:
             raise InputError(
                 f"{path} has over {MAX_CHECKLISTS:,} complete checklists, which is the limit. "
@@ -118,7 +118,7 @@ class _Detections:
     @classmethod
     def read(
         cls, path: Path, events: pd.Index, listed: list[str] | None, scope: Scope
-    ) -> "_Detections":
+    ) -> _Detections:
         taxa: dict[tuple[str, str], int] = {}
         pairs, orphans, vague = [np.empty((2, 0), np.int32)], [], 0
         for part in _stream(path, OF_OBSERVATIONS):

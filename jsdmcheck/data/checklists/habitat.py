@@ -71,7 +71,7 @@ class Grid:
     variables: Variables
 
     @classmethod
-    def of(cls, table: Table, formula: Formula) -> "Grid":
+    def of(cls, table: Table, formula: Formula) -> Grid:
         columns = _coordinate_columns(table)
         names = [name for name in formula.variables if table.find(name) is not None]
         table = table.take(~table.blank([*columns, *map(table.require, names)]))
@@ -149,7 +149,7 @@ class Rasters:
     axes: tuple[str, str] = DEGREES
 
     @classmethod
-    def of(cls, paths: Sequence[Path], formula: Formula) -> "Rasters":
+    def of(cls, paths: Sequence[Path], formula: Formula) -> Rasters:
         bands: dict[str, tuple[Path, int]] = {}
         variables = formula.variables
         for path in paths:

@@ -41,7 +41,7 @@ def picture_of(
     bounds = habitat.bounds(np.column_stack([train.longitude, train.latitude]))
     sides = (bounds[1] - bounds[0]) * [1, _aspect(habitat.axes, bounds)]
     counts = np.maximum(np.round(SIDE * sides / sides.max()), 2).astype(int)
-    centres = np.stack(np.meshgrid(*map(np.linspace, *bounds, counts)), axis=2)
+    centres = np.stack(np.meshgrid(*map(np.linspace, *bounds, counts, strict=True)), axis=2)
     under, categories = habitat.at(centres.reshape(-1, 2)), coding.formula.categories
     within = [_within(own, fitted[name], name in categories) for name, own in under.items()]
     if not (surveyed := np.all(within, axis=0)).any():

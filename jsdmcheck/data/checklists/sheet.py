@@ -36,25 +36,25 @@ class Sheet:
     data: ChecklistData
 
     @classmethod
-    def of(cls, table: Table, data: ChecklistData) -> "Sheet":
+    def of(cls, table: Table, data: ChecklistData) -> Sheet:
         """Before its detections are known."""
         return cls([table], Records(np.empty((len(table), 0)), [], [], []), data)
 
     def __len__(self) -> int:
         return len(self.tables[0])
 
-    def take(self, rows: np.ndarray) -> "Sheet":
+    def take(self, rows: np.ndarray) -> Sheet:
         names = np.array(self.records.sites, object)[rows].tolist()
         records = replace(self.records, counts=self.records.counts[rows], sites=names)
         return replace(self, tables=[own.take(rows) for own in self.tables], records=records)
 
-    def without(self, rows: Flags, why: str) -> "Sheet":
+    def without(self, rows: Flags, why: str) -> Sheet:
         if rows.all():
             raise InputError(f"No checklist is left in {self.tables[0].source}: all are {why}.")
         notes = [f"Checklists {why}, left out: {rows.sum():,}."] * bool(rows.any())
         return self.take(~rows).noting(*notes)
 
-    def noting(self, *notes: str) -> "Sheet":
+    def noting(self, *notes: str) -> Sheet:
         return replace(self, records=replace(self.records, notes=[*self.records.notes, *notes]))
 
     def find(self, name: str) -> tuple[Table, int] | None:

@@ -26,7 +26,7 @@ class Answer:
     table: pd.DataFrame
 
     @classmethod
-    def of(cls, source: str, table: pd.DataFrame) -> "Answer":
+    def of(cls, source: str, table: pd.DataFrame) -> Answer:
         named = table.rename(columns=lambda name: str(name).strip().casefold())
         return cls(source, named.reset_index(drop=True))
 

@@ -36,7 +36,7 @@ class Plugin:
     source: str
 
     @classmethod
-    def named(cls, name: str) -> "Plugin":
+    def named(cls, name: str) -> Plugin:
         if (point := installed().get(name)) is None:
             raise InputError(f"The plug-in {name!r} is not installed on every worker.")
         try:

@@ -40,7 +40,7 @@ class Program:
     keep: Path | None = None  # to work in, in place of a temporary folder
 
     @classmethod
-    def named(cls, name: str) -> "Program":
+    def named(cls, name: str) -> Program:
         """The command is split as a shell would split it, but no shell runs it."""
         try:  # The backslashes of a Windows path would be taken for escapes.
             words = shlex.split(name.removeprefix(PREFIX).replace(os.sep, "/"))

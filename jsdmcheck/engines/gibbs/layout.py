@@ -41,7 +41,7 @@ class Layout:
         return plain and set(self.community.columns.families) == {Probit()}
 
     @classmethod
-    def of(cls, community: Community, model: Model) -> "Layout":
+    def of(cls, community: Community, model: Model) -> Layout:
         shift, t = float(community.offset.mean()), community.t
         rotation = np.linalg.eigh(t.T @ t).eigenvectors
         factors = [*(model.levels[level.name].factors for level in community.levels), model.factors]

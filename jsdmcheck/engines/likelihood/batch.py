@@ -25,7 +25,7 @@ class Point(NamedTuple):
     inputs: Floats  # of the features, by species
 
     @classmethod
-    def of(cls, layout: Layout, parameters: Floats) -> "Point":
+    def of(cls, layout: Layout, parameters: Floats) -> Point:
         side, inputs = layout.columns, layout.columns.constants.copy()
         inputs[:, side.columns[PARAMETER]] = parameters[side.places]
         columns = np.ascontiguousarray(side.values(inputs).T)

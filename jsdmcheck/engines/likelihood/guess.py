@@ -19,10 +19,10 @@ class Axes(NamedTuple):
     coefficients: Floats  # (covariates, axes): of the scores
     anchors: Integers = np.zeros(0, int)  # a species for each axis
 
-    def part(self, axes: slice) -> "Axes":
+    def part(self, axes: slice) -> Axes:
         return Axes(self.scores[:, axes], self.loadings[:, axes], self.coefficients[:, axes])
 
-    def triangular(self, anchors: Integers) -> "Axes":
+    def triangular(self, anchors: Integers) -> Axes:
         """Rotated so that each anchor species has no loading on later axes."""
         rotation = np.linalg.qr(self.loadings[anchors].T).Q
         loadings = self.loadings @ rotation

@@ -25,7 +25,7 @@ from jsdmcheck.numerics.taylor import normal_nodes
 
 MEAN, HALF_VARIANCE, ALONG = range(3)
 LEAST_NODE_WEIGHT = 1e-9  # the corners of a grid add nothing
-Pairs = list[tuple[Polynomial, Polynomial]]
+type Pairs = list[tuple[Polynomial, Polynomial]]
 
 
 class Form(NamedTuple):

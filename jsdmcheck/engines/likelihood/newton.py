@@ -83,7 +83,7 @@ def _off_the_saddle(information: Floats, gradient: Floats) -> Floats:
 def _attempt(objective: Callable, parameters: Floats, local: Floats) -> Evaluation | None:
     try:
         return objective(parameters, local)
-    except (FloatingPointError, np.linalg.LinAlgError):
+    except FloatingPointError, np.linalg.LinAlgError:
         return None
 
 

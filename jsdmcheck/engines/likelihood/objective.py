@@ -112,7 +112,7 @@ class Objective:
         totals, following = self._normalisers(point), [np.zeros((0, self.size, self.layout.wide))]
         for units, batch, own in self._solved(point, local):
             share = batch.add(point, own, totals.of_rows, totals.by_species)
-            totals.value += share.units.value.sum()
+            totals.value += float(share.units.value.sum())
             totals.gradient += share.scores.sum(axis=0)
             if self.layout.quadrature:
                 totals.add_score_covariance(share)
@@ -186,7 +186,7 @@ class Objective:
         for latent in self.structure.unknowns.latents:
             if (places := latent.places) is not None:
                 own = prior(parameters[places], latent.size)
-                total += own.value.sum()
+                total += float(own.value.sum())
                 gradient[places] += own.gradient
                 hessian[places[:, :, None], places[:, None]] += own.hessian
         return total

@@ -40,7 +40,7 @@ def _attempt(
 ) -> Climb | None:
     try:
         return climb(Structure(community, model, jitter), choice)
-    except (FloatingPointError, np.linalg.LinAlgError):
+    except FloatingPointError, np.linalg.LinAlgError:
         return None
 
 

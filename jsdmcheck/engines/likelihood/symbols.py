@@ -11,7 +11,7 @@ from jsdmcheck.numerics.polynomial import Polynomial
 
 Symbols = np.ndarray  # of polynomials
 # Which parameters stay as they are: a mask, or a rule that picks them afresh at every step.
-Held = bool | Flags | Callable[[Floats], Flags]
+type Held = bool | Flags | Callable[[Floats], Flags]
 DATA, PARAMETER, LOCAL, NODE = "data", "parameter", "local", "node"
 FIRST_SD = 0.3  # of a latent variable given the data
 

@@ -19,7 +19,7 @@ class Table(NamedTuple):
     factors: Integers  # (monomials, highest degree)
 
     @classmethod
-    def of(cls, features: Sequence[Polynomial], inputs: Sequence[int]) -> "Table":
+    def of(cls, features: Sequence[Polynomial], inputs: Sequence[int]) -> Table:
         place = {variable: i for i, variable in enumerate(inputs)}
         terms = [(k, *term) for k, own in enumerate(features) for term in own.terms.items()]
         feature, monomials, coefficient = zip(*terms, strict=True)

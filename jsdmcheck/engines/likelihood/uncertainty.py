@@ -35,7 +35,7 @@ class Uncertainty:
     least_information: float
 
     @classmethod
-    def of(cls, end: Evaluation, limits: Floats, size: int = 0) -> "Uncertainty":
+    def of(cls, end: Evaluation, limits: Floats, size: int = 0) -> Uncertainty:
         """With room for `size` latent variables in each unit, which do not yet follow."""
         free = movable(end, limits)
         values, vectors = np.linalg.eigh(-end.hessian[np.ix_(free, free)])
@@ -52,7 +52,7 @@ class Uncertainty:
         return cls(end, directions, following, information, runaway, gradient, float(values[0]))
 
     @classmethod
-    def at(cls, objective: Objective, end: Evaluation) -> "Uncertainty":
+    def at(cls, objective: Objective, end: Evaluation) -> Uncertainty:
         size = objective.size
         own = cls.of(end, objective.structure.unknowns.limits_at(end.parameters), size)
         if size:

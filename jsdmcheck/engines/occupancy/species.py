@@ -32,7 +32,7 @@ class Histories:
     @classmethod
     def of(
         cls, x: Floats, w: Floats, y: Floats, site: Integers, offset: Floats | None = None
-    ) -> "Histories":
+    ) -> Histories:
         made = np.flatnonzero(~np.isnan(y))
         made = made[np.argsort(site[made], kind="stable")]
         visited, starts, site = np.unique(site[made], return_index=True, return_inverse=True)
@@ -76,7 +76,7 @@ class Occupancy:
     uncertainty: Uncertainty
 
     @classmethod
-    def fit(cls, histories: Histories) -> "Occupancy":
+    def fit(cls, histories: Histories) -> Occupancy:
         size = histories.x.shape[1] + histories.w.shape[1]
         limits = np.outer([-np.inf, np.inf], np.ones(size))
         start = histories.evaluate(np.zeros(size))

@@ -42,7 +42,7 @@ class Columns:
     hurdles: tuple[int, ...] = ()  # the species of each second column
 
     @classmethod
-    def of(cls, names: Sequence[str], classes: int = 2, power: float = 1.5) -> "Columns":
+    def of(cls, names: Sequence[str], classes: int = 2, power: float = 1.5) -> Columns:
         hurdles = tuple(j for j, name in enumerate(names) if name == HURDLE)
         known = {name: family_named(name, classes, power) for name in set(names)}
         return cls((*(known[name] for name in names), *[Gaussian()] * len(hurdles)), hurdles)

@@ -138,7 +138,7 @@ def average(function: Callable[[Singles], Singles], fixed: Singles, variance: Fl
         with np.errstate(over="ignore"):
             return function(fixed)
     sd = np.sqrt(variance).astype(np.float32)
-    step = min(STEP_IN_SDS, STEP_ON_LINK / max(np.nan_to_num(sd).max(), 1e-9))
+    step = min(STEP_IN_SDS, STEP_ON_LINK / float(np.nan_to_num(sd).max(initial=1e-9)))
     nodes = np.linspace(-REACH, REACH, min(int(2 * REACH / step) + 2, MOST_NODES), dtype=np.float32)
     weights = np.exp(-(nodes**2) / 2)
     total = np.zeros_like(fixed)
