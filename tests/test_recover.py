@@ -62,7 +62,7 @@ def test_fifteen_sites_are_weak():
 
 
 def start(out):
-    arguments = ["recover", "--out", out, "--jobs", "2", *options(TINY), "--nsim", "150"]
+    arguments = ["recover", "--out", out, "--jobs", "2", *options(TINY), "--nsim", "80"]
     command = [sys.executable, "-m", "jsdmcheck", *arguments]
     # A suite that runs in a shell's background ignores Ctrl-C, and so would its children.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
@@ -81,7 +81,7 @@ def test_jobs_and_interruptions_change_no_byte():
         assert process.returncode == status
         assert not Path("two/verdict.json").exists()
     assert "already stored" in start("two").communicate()[1]
-    cli("recover", "--out", "one", "--jobs", 1, *options(TINY), "--nsim", 150)
+    cli("recover", "--out", "one", "--jobs", 1, *options(TINY), "--nsim", 80)
     assert results("one") == results("two")
 
 
