@@ -8,6 +8,7 @@ from scipy import integrate, special, stats
 
 from jsdmcheck.model.families import Columns, family_named
 from jsdmcheck.model.families.normalisers import rising_product
+from jsdmcheck.model.families.occurrence import chance_of_any
 from jsdmcheck.numerics.taylor import Series
 
 TRIALS, PHI, ODDS, WIDTHS = 7, 0.6, 0.3, [0.5, 0.9]
@@ -230,3 +231,20 @@ def test_a_hurdle_has_abundance_only_where_present_and_a_gamma_of_its_own():
     t, names = columns.traits(np.array([[1, 5], [1, 7]]), ["intercept", "mass"])
     assert t.tolist() == [[1, 5, 0, 0], [1, 7, 0, 0], [1, 7, 1, 7]]
     assert names == ("intercept", "mass", "abundance", "abundance:mass")
+
+
+@pytest.mark.parametrize("sd", [0.0, 0.4, 5.0])
+@pytest.mark.parametrize(
+    ("dispersion", "exact"),
+    [
+        (None, lambda x: stats.poisson.sf(0, np.exp(x))),
+        (1.0, special.expit),
+        (1e-7, lambda x: -np.expm1(-np.exp(x))),
+        (20.0, lambda x: -np.expm1(-np.log1p(20 * np.exp(x)) / 20)),
+    ],
+)
+def test_the_chance_of_any_event_is_its_integral(dispersion, exact, sd):
+    fixed, z = np.float32([-6, -1.5, 0, 2, 30, np.nan]), np.linspace(-9, 9, 4001)
+    integral = np.average(exact(fixed[:, None] + sd * z), axis=1, weights=stats.norm.pdf(z))
+    found = chance_of_any(fixed, np.array(sd**2), dispersion)
+    np.testing.assert_allclose(found, integral, rtol=5e-4 if sd else 2e-5)

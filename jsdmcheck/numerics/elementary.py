@@ -76,6 +76,13 @@ def exp_excess(x: f32) -> f32:
 
 
 @inline
+def exp_complement(x: f32) -> f32:
+    """1 - e^-x for a positive x, with full relative accuracy near zero."""
+    series, direct = x - x * x * horner(_EXCESS, -x), ONE - exp(-x)
+    return series if x < SMALL else direct
+
+
+@inline
 def log1p(x: f32, one_plus_x: f32) -> f32:
     """log(1 + x). The caller gives both forms, since either may be the one that is accurate."""
     series, direct = x * horner(_LOG1P, x), log(one_plus_x)

@@ -1,6 +1,5 @@
 """What a family is. Each is written once, for the simulator, the sampler and every statistic."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,10 +9,6 @@ from jsdmcheck.config.schema import Priors
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.jit import from_python
 from jsdmcheck.numerics.taylor import Series
-
-# Integration over a latent normal, by the trapezoid rule: its reach in SDs, and its widest steps
-# in SDs and on the link scale.
-REACH, STEP_IN_SDS, STEP_ON_LINK, MOST_NODES = 5.5, 0.8, 1.0, 201
 
 
 class Terms(NamedTuple):
@@ -127,22 +122,3 @@ class Family:
         rest = self.normaliser(y[:, None], weight[:, None], extra[:, None])[0, :, 0]
         parts = series[()] + rest, series[0,], np.maximum(-2 * series[0, 0], 0)
         return Terms(*((weight * part).astype(np.float32) for part in parts))
-
-
-def average(function: Callable[[Singles], Singles], fixed: Singles, variance: Floats) -> Singles:
-    """The mean of function(fixed + e), with e ~ N(0, variance).
-
-    Gauss-Hermite nodes would step over a link's whole rise when the variance is large.
-    """
-    if not np.any(variance):
-        with np.errstate(over="ignore"):
-            return function(fixed)
-    sd = np.sqrt(variance).astype(np.float32)
-    step = min(STEP_IN_SDS, STEP_ON_LINK / float(np.nan_to_num(sd).max(initial=1e-9)))
-    nodes = np.linspace(-REACH, REACH, min(int(2 * REACH / step) + 2, MOST_NODES), dtype=np.float32)
-    weights = np.exp(-(nodes**2) / 2)
-    total = np.zeros_like(fixed)
-    with np.errstate(over="ignore"):
-        for node, weight in zip(nodes, weights / weights.sum(), strict=True):
-            total += weight * function(fixed + node * sd)
-    return total

@@ -7,10 +7,11 @@ import numpy as np
 from numpy import float32 as f32
 from scipy.special import gammaln
 
-from jsdmcheck.model.families.base import Family, Terms, average
+from jsdmcheck.model.families.base import Family, Terms
+from jsdmcheck.model.families.occurrence import chance_of_any
 from jsdmcheck.numerics import normal, taylor
 from jsdmcheck.numerics.arrays import Floats, Singles
-from jsdmcheck.numerics.elementary import ONE, SMALL, ZERO, exp, exp_excess, log, softplus
+from jsdmcheck.numerics.elementary import ONE, ZERO, exp, exp_complement, log, softplus
 from jsdmcheck.numerics.jit import entry, inline, kernel
 from jsdmcheck.numerics.taylor import Series
 
@@ -54,8 +55,7 @@ def cloglog_cells(
 ) -> None:
     for i in range(y.size):
         rate, failures = exp(predictor[i]), weight[i] - y[i]
-        series, direct = rate - exp_excess(-rate), ONE - exp(-rate)
-        p = series if rate < SMALL else direct
+        p = exp_complement(rate)
         slope = rate * (ONE - p) / p  # of log p
         out.density[i] = y[i] * log(p) - failures * rate
         out.score[i] = y[i] * slope - failures * rate
@@ -142,7 +142,7 @@ class Binomial(Family):
         return math.pi**2 / 3
 
     def occurrence(self, fixed: Singles, variance: Floats, extra: Floats) -> Singles:
-        return average(self.probability, fixed, variance)
+        return chance_of_any(fixed, variance, dispersion=1.0)
 
 
 @dataclass(frozen=True)
@@ -164,6 +164,9 @@ class BinomialCloglog(Binomial):
 
     def residual_variance(self, extra: Floats) -> float:
         return math.pi**2 / 6
+
+    def occurrence(self, fixed: Singles, variance: Floats, extra: Floats) -> Singles:
+        return chance_of_any(fixed, variance)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from numpy import float32 as f32
 from scipy.special import gammaln, polygamma, wrightomega, xlogy
 
 from jsdmcheck.config.schema import MAX_COUNT
-from jsdmcheck.model.families.base import Family, Terms, average
-from jsdmcheck.model.families.binary import Cloglog
+from jsdmcheck.model.families.base import Family, Terms
 from jsdmcheck.model.families.normalisers import rising_product
+from jsdmcheck.model.families.occurrence import chance_of_any
 from jsdmcheck.numerics import taylor
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.elementary import (
@@ -151,7 +151,7 @@ class Poisson(Family):
         return 0.0
 
     def occurrence(self, fixed: Singles, variance: Floats, extra: Floats) -> Singles:
-        return average(Cloglog.probability, fixed, variance + self.residual_variance(extra))
+        return chance_of_any(fixed, variance + self.residual_variance(extra))
 
     def mean(self, fixed: Singles, variance: Floats, extra: Floats) -> Floats:
         # A draw far in the tail must not overflow, or it would have no rank.
@@ -233,8 +233,7 @@ class NegativeBinomial(Poisson):
         return extra[0]
 
     def occurrence(self, fixed: Singles, variance: Floats, extra: Floats) -> Singles:
-        phi = extra[0].astype(f32)
-        return average(lambda at: -np.expm1(np.log1p(phi * np.exp(at)) / -phi), fixed, variance)
+        return chance_of_any(fixed, variance, extra[0])
 
     def mean(self, fixed: Singles, variance: Floats, extra: Floats) -> Floats:
         return Poisson().mean(fixed, variance, extra)

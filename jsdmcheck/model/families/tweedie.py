@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jsdmcheck.model.families.base import Family, average
-from jsdmcheck.model.families.binary import Cloglog
+from jsdmcheck.model.families.base import Family
 from jsdmcheck.model.families.counts import Poisson
 from jsdmcheck.model.families.normalisers import tweedie_series
+from jsdmcheck.model.families.occurrence import chance_of_any
 from jsdmcheck.numerics.arrays import Floats, Singles
 from jsdmcheck.numerics.taylor import Series, exp
 
@@ -60,7 +60,7 @@ class Tweedie(Family):
     def occurrence(self, fixed: Singles, variance: Floats, extra: Floats) -> Singles:
         slope = 2 - self.power
         log_pieces = (slope * fixed - np.log(slope * extra[0])).astype(np.float32)
-        return average(Cloglog.probability, log_pieces, slope**2 * variance)
+        return chance_of_any(log_pieces, slope**2 * variance)
 
     def mean(self, fixed: Singles, variance: Floats, extra: Floats) -> Floats:
         return Poisson().mean(fixed, variance, extra)
