@@ -10,7 +10,7 @@ import pandas as pd
 from jsdmcheck.commands.study import Origin
 from jsdmcheck.config.schema import FamilyName, Method
 from jsdmcheck.harness.parallel import as_finished
-from jsdmcheck.harness.replicate import Address
+from jsdmcheck.harness.replicate import Address, attempt
 from jsdmcheck.limits import cores
 from jsdmcheck.model.families import family_named
 from jsdmcheck.storage.formats import csv_bytes
@@ -38,7 +38,7 @@ def scores(job):
     """Every method sees the same data sets. A missing estimate or interval is a miss."""
     family, method, size = job
     plan = Origin(design(family, method, size), None, {}).plan()
-    runs = [plan.experiment.attempt(Address(1, number + 1)) for number in range(NSIM)]
+    runs = [attempt(plan.experiment, Address(1, number + 1)) for number in range(NSIM)]
     truth, estimate, lower, upper = np.moveaxis([run.values for run in runs if not run.error], 1, 0)
     labels = plan.labels
     found = {"converged": np.mean([run.converged for run in runs])}
